@@ -1,0 +1,1 @@
+"""Baryonic feedback."""

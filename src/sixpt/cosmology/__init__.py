@@ -1,0 +1,1 @@
+"""Background, growth and matter power, from tables fitted to slow codes."""

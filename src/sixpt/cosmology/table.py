@@ -1,0 +1,77 @@
+"""A smooth function of a few coordinates, fitted to a slow code and evaluated in JAX."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+Params = Mapping[str, Array]
+Domain = Mapping[str, tuple[float, float]]
+
+
+class Table(eqx.Module):
+    """Chebyshev polynomials in the coordinates, times principal components of the outputs."""
+
+    degree: int = eqx.field(static=True)
+    limits: np.ndarray  # (2, coordinates)
+    orders: np.ndarray  # (terms, coordinates): each term's polynomial order in each coordinate
+    coefficients: np.ndarray  # (terms, components)
+    components: np.ndarray  # (components, outputs)
+
+    def __call__(self, coordinates: Array) -> Array:
+        terms = _terms(self.limits, self.degree, self.orders, coordinates)
+        return terms @ self.coefficients @ self.components
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in _STORED}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Table":
+        return cls(int(arrays["orders"].max()), *(arrays[name] for name in _STORED))
+
+
+_STORED = ("limits", "orders", "coefficients", "components")
+
+
+def fit_table(
+    coordinates: np.ndarray,
+    outputs: np.ndarray,
+    importance: np.ndarray,
+    degrees: Sequence[float],
+    n_components: int,
+) -> Table:
+    """Least squares over all terms whose orders satisfy sum(order / degree) <= 1.
+
+    coordinates: (samples, coordinates). outputs: (samples, outputs). importance: (outputs,), how
+    much an error in each output matters when the components are chosen.
+    """
+    every = np.array(list(itertools.product(*(range(int(n) + 1) for n in degrees))), np.int32)
+    orders = every[every @ (1 / np.array(degrees)) <= 1 + 1e-9]
+    limits = np.array([coordinates.min(axis=0), coordinates.max(axis=0)])
+    degree = int(orders.max())
+    design = np.asarray(_terms(limits, degree, orders, jnp.asarray(coordinates)))
+    components = np.linalg.svd(outputs * importance, full_matrices=False)[2][:n_components]
+    coefficients = np.linalg.lstsq(design, (outputs * importance) @ components.T)[0]
+    return Table(degree, limits, orders, coefficients, components / importance)
+
+
+def nan_outside(domain: Domain, params: Params) -> Array:
+    """1 inside the domain and NaN outside: a factor that keeps a table from extrapolating."""
+    values = jnp.array([params[name] for name in domain])
+    low, high = np.array(list(domain.values())).T
+    return jnp.where(jnp.all((values >= low) & (values <= high)), 1.0, jnp.nan)
+
+
+def _terms(limits: np.ndarray, degree: int, orders: np.ndarray, coordinates: Array) -> Array:
+    unit = 2 * (coordinates - limits[0]) / (limits[1] - limits[0]) - 1
+    polynomials = [jnp.ones_like(unit), unit]
+    for _ in range(degree - 1):
+        polynomials.append(2 * unit * polynomials[-1] - polynomials[-2])
+    by_axis = jnp.stack(polynomials, axis=-1)
+    terms = by_axis[..., 0, orders[:, 0]]
+    for axis in range(1, orders.shape[1]):
+        terms = terms * by_axis[..., axis, orders[:, axis]]
+    return terms

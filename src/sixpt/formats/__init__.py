@@ -1,0 +1,1 @@
+"""Reading and writing other codes' files, and the download registry."""

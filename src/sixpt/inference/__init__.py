@@ -1,0 +1,1 @@
+"""Best fits, sampling and stored runs."""

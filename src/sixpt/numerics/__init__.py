@@ -1,0 +1,1 @@
+"""Interpolation and special functions, free of physics."""

@@ -1,0 +1,1 @@
+"""Errors, the cache, atomic files and parallel execution."""

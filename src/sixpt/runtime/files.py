@@ -1,0 +1,76 @@
+"""Files that are written whole or not at all, and versioned array archives."""
+
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from sixpt.runtime.errors import DataError
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that replaces `path` only once it is complete and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as stream:
+        stream.write(text.encode())
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise DataError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    except UnicodeDecodeError:
+        raise DataError(f"{path}: not UTF-8 text. Save it as plain UTF-8.") from None
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A stored format: plain arrays in one .npz file, marked with a name and a version."""
+
+    name: str
+    version: int
+
+    def save(self, path: Path, arrays: Mapping[str, Any]) -> None:
+        with atomic_file(path) as stream:
+            np.savez(stream, allow_pickle=False, format=self.name, version=self.version, **arrays)
+
+    def load(self, path: Path) -> dict[str, np.ndarray]:
+        try:
+            with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as stored:
+                arrays = dict(stored)
+        except OSError as error:
+            raise DataError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        except (zipfile.BadZipFile, EOFError, ValueError):
+            raise DataError(
+                f"{path}: truncated, or not a sixpt {self.name}. Restore it from a copy, or move "
+                "it away to compute it again."
+            ) from None
+        if str(arrays.pop("format", "")) != self.name:
+            raise DataError(f"{path}: not a sixpt {self.name}.")
+        version = int(arrays.pop("version"))
+        if version != self.version:
+            raise DataError(
+                f"{path}: {self.name} format {version}, but this sixpt reads format "
+                f"{self.version}. Upgrade sixpt."
+            )
+        return arrays

@@ -1,0 +1,1 @@
+"""What was observed: samples, labelled rows, windows, cuts and the footprint."""

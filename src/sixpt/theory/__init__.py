@@ -1,0 +1,1 @@
+"""Tracers, angular spectra and transforms: the model vector."""
