@@ -3,10 +3,12 @@
 Lengths are in Mpc/h and wavenumbers in h/Mpc.
 """
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -109,21 +111,28 @@ class LinearTheory(eqx.Module):
 
     def __call__(self, params: Params) -> Cosmology:
         splits = np.cumsum([len(Z_NODES), len(LOG_X)])
-        outputs = self.table(table_coordinates(params) * nan_outside(LINEAR_DOMAIN, params))
-        log_growth, log_envelope, ratio = jnp.split(outputs, splits)
+        log_growth, log_envelope, ratio = jnp.split(self.table(table_coordinates(params)), splits)
+        valid = nan_outside(LINEAR_DOMAIN, params)
         horizon = sound_horizon(params)
         log_k = LOG_X + jnp.log(params["H0"] / 100 / horizon / PIVOT_WAVENUMBER)
-        log_primordial = jnp.log(1e-9 * params["As_1e9"]) + (params["n_s"] - 1) * log_k
+        log_primordial = jnp.log(valid * 1e-9 * params["As_1e9"]) + (params["n_s"] - 1) * log_k
         return Cosmology(
             params=params,
-            expansion=expansion_rate(params),
-            log_growth=log_growth - log_growth[0],
+            expansion=valid * expansion_rate(params),
+            log_growth=valid * (log_growth - log_growth[0]),
             redshift_modes=self.redshift_modes,
             amplitude_modes=ratio.reshape(-1, len(LOG_X))
             * jnp.exp(log_envelope + log_primordial / 2),
             horizon=horizon,
             top_hat=self.top_hat,
         )
+
+    def sigma8(self, params: Mapping[str, float]) -> float:
+        """At one point, outside the compiled model."""
+        return float(_sigma8(self, {name: params[name] for name in LINEAR_DOMAIN}))
+
+
+_sigma8 = jax.jit(lambda theory, params: theory(params).sigma8())
 
 
 def table_coordinates(params: Params) -> Array:

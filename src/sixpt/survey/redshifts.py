@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.special import ndtr
 
 from sixpt.runtime.errors import DataError
 
@@ -51,6 +52,12 @@ class RedshiftDistribution:
         if edges[occupied] > Z_LIMIT:
             raise DataError(f"{name}: n(z) reaches z = {edges[occupied]:g}; the limit is {Z_LIMIT:g}.")
         return cls(np.asarray(edges, dtype=float), counts / counts.sum())
+
+    @classmethod
+    def gaussian(cls, mean: float, sd: float, name: str) -> "RedshiftDistribution":
+        """A Gaussian, cut at z = 0."""
+        edges = np.linspace(max(mean - 6 * sd, 0), mean + 6 * sd, 241)
+        return cls.from_histogram(edges, np.diff(ndtr((edges - mean) / sd)), name)
 
     @property
     def mean(self) -> float:

@@ -12,8 +12,6 @@ from sixpt.survey.redshifts import RedshiftDistribution
 from sixpt.survey.rows import CMB, PROBES, Row, Rows, Tracer
 
 ARCMIN = np.pi / 10800
-SMALLEST_ANGLE = 0.1  # [arcmin]
-LARGEST_MULTIPOLE = 100_000  # of a band power
 
 # Sums over multipoles fade out smoothly, ending where ell * theta reaches this.
 _LAST_PHASE = 130.0

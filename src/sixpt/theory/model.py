@@ -8,7 +8,7 @@ from jax import Array
 from sixpt.cosmology.linear import LinearTheory, linear_theory
 from sixpt.cosmology.table import Params
 from sixpt.survey.survey import Survey
-from sixpt.theory.multipoles import e_mode_factor
+from sixpt.theory.multipoles import Multipoles, e_mode_factor
 from sixpt.theory.spectra import PowerRatio, Spectra, survey_multipoles
 
 
@@ -19,6 +19,7 @@ class TwoPointModel(eqx.Module):
     small matrix for each segment: the rows of one probe and tracer pair.
     """
 
+    multipoles: Multipoles = eqx.field(static=True)
     linear: LinearTheory
     spectra: Spectra
     segment_pair: np.ndarray  # (segments,)
@@ -40,6 +41,7 @@ class TwoPointModel(eqx.Module):
 
         pairs = list(dict.fromkeys(pair for _, pair in rows.segments))
         clustering = [pair for pair in pairs if pair[0].kind == pair[1].kind == "lens"]
+        self.multipoles = multipoles
         self.linear = linear_theory()
         self.spectra = Spectra(survey, pairs, multipoles, precision, clustering)
 

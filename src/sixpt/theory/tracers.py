@@ -15,10 +15,10 @@ from sixpt.survey.survey import Survey
 from sixpt.theory.alignments import linear_alignment
 from sixpt.theory.radial import RadialGrid, cell_fractions, refinement_for
 
-# The parameters that each bin has, with the values at which they do nothing.
-BIN_PARAMETERS = {
+# The parameters that each bin has, with the values at which they do nothing, if any.
+BIN_PARAMETERS: dict[str, dict[str, float | None]] = {
     "source": {"dz_source": 0.0, "m": 0.0},
-    "lens": {"dz_lens": 0.0, "stretch_lens": 1.0, "bias": 1.0, "magnification": 0.0},
+    "lens": {"dz_lens": 0.0, "stretch_lens": 1.0, "bias": None, "magnification": 0.0},
 }
 
 

@@ -1,0 +1,1 @@
+"""Builds the parts of an analysis from a checked config."""

@@ -1,0 +1,127 @@
+"""From a preset or YAML file, and dotted overrides, to a checked `Config`."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from sixpt.config.base import Located
+from sixpt.config.schema import Config
+from sixpt.runtime.errors import ConfigError, suggest
+from sixpt.runtime.files import read_text
+
+_PRESETS = Path(__file__).parents[1] / "presets"
+_MOST_BYTES = 1_000_000
+_MOST_ENTRIES = 200_000
+
+
+def presets() -> list[str]:
+    return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+
+
+def load_config(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    entries = _read(source, Path(), ())
+    for key, value in (overrides or {}).items():
+        _override(entries, key, value)
+    try:
+        return Config.model_validate(entries)
+    except ValidationError as error:
+        problems = dict.fromkeys(map(_describe, error.errors()))
+        raise ConfigError("\n".join(f"{source}: {problem}" for problem in problems)) from None
+
+
+def parse_override(assignment: str) -> tuple[str, Any]:
+    """KEY=VALUE, with the value in YAML."""
+    key, equals, value = assignment.partition("=")
+    if not (equals and key.strip() and value.strip()):
+        raise ConfigError(f"--set {assignment}: write it as KEY=VALUE, like probes=shear.")
+    return key.strip(), _parse(value, f"--set {key}", Path())
+
+
+def dump_config(config: Config) -> str:
+    """YAML with every default filled in, which loads as the same config."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.dump(config.model_dump(mode="json"), text)
+    return text.getvalue()
+
+
+def _read(source: str | Path, folder: Path, parents: tuple[Path, ...]) -> dict[str, Any]:
+    path = _PRESETS / f"{source}.yaml" if source in presets() else folder / Path(source).expanduser()
+    if not path.is_file():
+        raise ConfigError(f"{source}: no such file or preset. {suggest(str(source), presets())}")
+    if path.resolve() in parents:
+        raise ConfigError(f"{path}: extends itself. Remove the loop.")
+    if path.stat().st_size > _MOST_BYTES:
+        raise ConfigError(f"{path}: a config is limited to 1 MB. Is this a data file?")
+    entries = _parse(read_text(path), str(path), path.parent)
+    if not isinstance(entries, dict):
+        raise ConfigError(f"{path}: a config is a set of 'key: value' lines.")
+    if (base := entries.pop("extends", None)) is None:
+        return entries
+    return _merge(_read(str(base), path.parent, (*parents, path.resolve())), entries)
+
+
+def _parse(text: str, name: str, folder: Path) -> Any:
+    budget = iter(range(_MOST_ENTRIES))
+
+    def located(value: Any) -> Any:
+        if next(budget, None) is None:
+            raise ConfigError(f"{name}: expands to more than {_MOST_ENTRIES} entries.")
+        if isinstance(value, dict):
+            return {key: located(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [located(item) for item in value]
+        if isinstance(value, str):
+            value = Located(value)
+            value.folder = folder
+        return value
+
+    try:
+        return located(YAML(typ="safe", pure=True).load(text.expandtabs(2)))
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        raise ConfigError(f"{name}{where}: not valid YAML: {getattr(error, 'problem', error)}") from None
+    except RecursionError:
+        raise ConfigError(f"{name}: is nested too deeply, or refers to itself.") from None
+
+
+def _merge(base: dict, changes: Mapping, whole: bool = False) -> dict:
+    """Sections merge key by key, but a parameter's entry replaces the inherited one whole."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict) and not whole:
+            value = _merge(base[key], value, whole=key == "parameters")
+        merged[key] = value
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+def _override(entries: dict, dotted: str, value: Any) -> None:
+    *sections, last = dotted.split(".")
+    for key in sections:
+        if entries.get(key) is None:
+            entries[key] = {}
+        elif sections[0] == "parameters" and isinstance(entries[key], int | float):
+            entries[key] = {"fiducial": entries[key]}
+        elif not isinstance(entries[key], dict):
+            raise ConfigError(f"{dotted}: '{key}' has no keys inside it. Set it as a whole.")
+        entries[key] = entries = dict(entries[key])
+    if value is None and last in entries:
+        del entries[last]
+    else:
+        entries[last] = value
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    # Drop the names that pydantic gives to the members of a union.
+    keys = [str(key) for key in problem["loc"] if "[" not in str(key) and key != "str"]
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["type"] == "missing":
+        message = "is missing; add it"
+    elif problem["type"] != "value_error":
+        message = f"{message}, not {problem['input']!r:.60}"
+    return f"{'.'.join(keys)}: " * bool(keys) + message + "." * (not message.endswith("?"))

@@ -1,0 +1,54 @@
+"""The whole config."""
+
+from typing import Any, Literal, get_args
+
+from pydantic import Field, field_validator
+
+from sixpt.config.baryons import BaryonsSection
+from sixpt.config.base import Number, Positive, Section
+from sixpt.config.covariance import CovarianceSection
+from sixpt.config.parameters import CorrelatedPrior, Parameter, SamplerSection
+from sixpt.config.survey import CutsSection, DataSection, ProbeName, SurveySection
+from sixpt.runtime.errors import suggest
+
+PROBE_SETS = {
+    "6x2pt": get_args(ProbeName),
+    "3x2pt": ("xi_plus", "xi_minus", "gamma_t", "w"),
+    "c3x2pt": ("w_gk", "w_sk", "c_kk"),
+    "shear": ("xi_plus", "xi_minus"),
+}
+
+
+class Config(Section):
+    title: str = "sixpt analysis"
+    probes: str | list[ProbeName] = "6x2pt"
+    survey: SurveySection = SurveySection()
+    data: DataSection
+    cuts: CutsSection = CutsSection()
+    covariance: CovarianceSection = CovarianceSection()
+    baryons: BaryonsSection | None = None
+    intrinsic_alignment: Literal["nla"] = "nla"
+    nonlinear: Literal["halofit"] = "halofit"
+    precision: Number = Field(1.0, ge=0.5, le=4)
+    parameters: dict[str, Parameter]
+    correlated_priors: list[CorrelatedPrior] = []
+    omega_b_h2_range: tuple[Positive, Positive] | None = None
+    sampler: SamplerSection = SamplerSection()
+
+    @field_validator("probes", mode="before")
+    @classmethod
+    def _known_probes(cls, value: Any) -> Any:
+        if isinstance(value, str) and value in PROBE_SETS:
+            return value
+        names = value if isinstance(value, list | tuple) else [value]
+        for name in names:
+            if name not in get_args(ProbeName):
+                known = [*get_args(ProbeName), *(PROBE_SETS if name is value else ())]
+                raise ValueError(f"unknown probe '{name}'. {suggest(str(name), known)}")
+        if not names:
+            raise ValueError("list at least one probe")
+        return list(names)
+
+    @property
+    def probe_names(self) -> tuple[str, ...]:
+        return PROBE_SETS[self.probes] if isinstance(self.probes, str) else tuple(self.probes)

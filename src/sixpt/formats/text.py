@@ -1,0 +1,97 @@
+"""Tables of numbers in text files, as codes, people and spreadsheets save them."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sixpt.runtime.errors import DataError
+from sixpt.runtime.files import read_text
+
+_MOST_BYTES = 2_000_000_000
+_STARTS_WITH_NUMBER = re.compile(r"[\s,;]*([-+]?\.?\d|[-+]?(nan|inf)\b)", re.IGNORECASE)
+
+
+class TextTable(NamedTuple):
+    header: list[str]  # the fields of the last line above the numbers, if any
+    values: np.ndarray  # (rows, columns)
+
+
+def read_numbers(path: Path, columns: Collection[int] = (), finite: bool = True) -> np.ndarray:
+    """A (rows, columns) array. `columns` lists the numbers of columns allowed, if it matters."""
+    return read_table(path, columns, finite).values
+
+
+def read_table(path: Path, columns: Collection[int] = (), finite: bool = True) -> TextTable:
+    """Fields are separated by spaces, tabs, commas or semicolons.
+
+    Blank lines, # comments, quotes and lines of text above the numbers are skipped.
+    """
+    if path.is_file() and path.stat().st_size > _MOST_BYTES:
+        raise DataError(f"{path}: text files are limited to {_MOST_BYTES // 10**9} GB.")
+    raw = read_text(path).replace('"', "").splitlines()
+    lines = [line.partition("#")[0].rstrip(" \t,;") for line in raw]
+    start = next((i for i, line in enumerate(lines) if _STARTS_WITH_NUMBER.match(line)), None)
+    if start is None:
+        raise DataError(f"{path}: holds no rows of numbers.")
+    body = {number: line for number, line in enumerate(lines[start:], start + 1) if line}
+    separator = next((mark for mark in ";," if mark in lines[start]), None)
+    try:
+        values = np.loadtxt(body.values(), delimiter=separator, ndmin=2)
+    except ValueError:
+        raise DataError(f"{path}: {_first_fault(body, separator)}") from None
+    if columns and values.shape[1] not in columns:
+        expected = " or ".join(map(str, columns))
+        raise DataError(f"{path}: has {values.shape[1]} columns, but needs {expected}.")
+    if finite and not np.all(np.isfinite(values)):
+        number = list(body)[np.argmin(np.isfinite(values).all(axis=1))]
+        raise DataError(f"{path}: line {number} holds a value that is not finite. Fix it.")
+    above = [line.strip("# \t,;") for line in raw[:start] if line.strip("# \t,;")]
+    header = [name.strip() for name in above[-1].split(separator)] if above else []
+    return TextTable(header, values)
+
+
+def read_indexed(path: Path, length: int | None = None) -> np.ndarray:
+    """A vector from rows of (index from 0, value) in any order, or from one column of values."""
+    table = read_numbers(path, (1, 2))
+    if length is not None and len(table) != length:
+        raise DataError(
+            f"{path}: has {len(table)} rows, but the survey has {length}. Check that the file is "
+            "whole, and that the config's bins and angles are the file's."
+        )
+    if table.shape[1] == 1:
+        return table[:, 0]
+    order = np.argsort(table[:, 0])
+    if not np.array_equal(table[order, 0], np.arange(len(table))):
+        raise DataError(f"{path}: column 1 must hold each index from 0 to {len(table) - 1} once.")
+    return table[order, 1]
+
+
+def read_by_multipole(path: Path) -> np.ndarray:
+    """Column 2 as a function of the multipole in column 1, which must count up from 0."""
+    table = read_numbers(path)
+    if table.shape[1] < 2 or not np.array_equal(table[:, 0], np.arange(len(table))):
+        raise DataError(f"{path}: needs the multipoles 0, 1, 2, ... in column 1, then the values.")
+    return table[:, 1]
+
+
+def _first_fault(lines: dict[int, str], separator: str | None) -> str:
+    width = len(next(iter(lines.values())).split(separator))
+    for number, line in lines.items():
+        fields = line.split(separator)
+        for field in fields:
+            try:
+                float(field)
+            except ValueError:
+                return (
+                    f"line {number}: {field.strip()[:40]!r} is not a number. Use one separator, "
+                    "a point for decimals, and # before any text."
+                )
+        if len(fields) != width:
+            return (
+                f"line {number} has {len(fields)} values, but the first row has {width}. "
+                "Check that the file is whole."
+            )
+    return "not a table of plain numbers."
