@@ -81,7 +81,9 @@ def fit(points: np.ndarray, runs: list) -> dict[str, np.ndarray]:
     modes = np.linalg.svd(by_redshift, full_matrices=False)[2][:REDSHIFT_MODES]
     amplitudes = np.einsum("mz,szk->smk", modes * importance, ratio).reshape(len(ratio), -1)
     outputs = np.hstack([log_growth, log_envelope, amplitudes])
-    weights = np.r_[np.full(len(Z_NODES), 10.0), np.full(len(LOG_X), 4.0), np.ones_like(amplitudes[0])]
+    weights = np.r_[
+        np.full(len(Z_NODES), 10.0), np.full(len(LOG_X), 4.0), np.ones_like(amplitudes[0])
+    ]
     coordinates = np.array([table_coordinates(as_params(point)) for point in points])
     table = fit_table(coordinates, outputs, weights, DEGREES, COMPONENTS)
     return {**table.to_arrays(), "redshift_modes": (modes / importance).T}

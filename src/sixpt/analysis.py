@@ -12,7 +12,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from sixpt.assembly.baryons import build_baryons
-from sixpt.assembly.covariance import build_covariance, build_point_mass
+from sixpt.assembly.cosmology import cosmology_domain
+from sixpt.assembly.covariance import Uncertainty
+from sixpt.assembly.model import build_model
 from sixpt.assembly.observation import apply_cuts, read_observation
 from sixpt.assembly.parameters import (
     check_domain,
@@ -24,10 +26,10 @@ from sixpt.assembly.parameters import (
 from sixpt.assembly.priors import build_prior
 from sixpt.config.loading import load_config
 from sixpt.config.schema import Config
-from sixpt.cosmology.linear import LINEAR_DOMAIN
 from sixpt.formats.registry import fetch
 from sixpt.likelihood.gaussian import GaussianLikelihood
 from sixpt.likelihood.posterior import Posterior, Prediction
+from sixpt.runtime.cache import keep_compiled_programs
 from sixpt.runtime.errors import ConfigError, SixptError
 from sixpt.theory import views
 from sixpt.theory.model import TwoPointModel
@@ -56,18 +58,22 @@ class Analysis:
     """
 
     def __init__(self, config: Config) -> None:
+        keep_compiled_programs()
         fetch(config.strings())
         self.config = config
         self.observation = apply_cuts(read_observation(config), config, declared_values(config))
         self.survey = self.observation.survey
         self.rows = self.survey.rows
-        self.domain = LINEAR_DOMAIN
+        self.domain = cosmology_domain(config)
         self._gravity_fiducial = fiducial_values(config, self.observation.whole, self.survey)
+        self.uncertainty = Uncertainty(config, self.observation, self._gravity_fiducial)
         self.baryons = build_baryons(config, self.observation)
         declared = declared_values(config)
         amplitudes = {name: declared.get(name, 0.0) for name in self.baryons.names}
         self._fiducial = self._gravity_fiducial | amplitudes
-        self.prior = build_prior(config, self.observation, self._fiducial, self.baryons, self.domain)
+        self.prior = build_prior(
+            config, self.observation, self._fiducial, self.baryons, self.domain
+        )
         self.sampled = self.prior.names
         self._compiled: dict[str, Callable] = {}
 
@@ -78,12 +84,12 @@ class Analysis:
     @cached_property
     def covariance(self) -> np.ndarray:
         """Of the kept rows, without the point mass."""
-        return _read_only(build_covariance(self.config, self.observation, self._gravity_fiducial))
+        return _read_only(self.uncertainty.covariance)
 
     @cached_property
     def point_mass(self) -> np.ndarray:
         """U, as (rows, templates). The likelihood's covariance is `covariance` + U U^T."""
-        return _read_only(build_point_mass(self.config, self.observation, self._gravity_fiducial))
+        return _read_only(self.uncertainty.point_mass)
 
     @cached_property
     def data(self) -> np.ndarray:
@@ -101,12 +107,16 @@ class Analysis:
         """The parameters of simulated data."""
         if (simulate := self.config.data.simulate) is None:
             return None
-        return point_from(simulate.at, self._fiducial, self.survey, "data.simulate.at")
+        return point_from(self.config, simulate.at, self._fiducial, self.survey, "data.simulate.at")
 
     @cached_property
     def model(self) -> TwoPointModel:
         """The gravity-only model of the kept rows."""
-        return jax.device_put(TwoPointModel(self.survey, self.config.precision))
+        return jax.device_put(
+            build_model(
+                self.config, self.survey, self._gravity_fiducial, self.uncertainty.delta_chi2
+            )
+        )
 
     @cached_property
     def prediction(self) -> Prediction:
@@ -114,7 +124,7 @@ class Analysis:
 
     @cached_property
     def posterior(self) -> Posterior:
-        likelihood = GaussianLikelihood(self.data, self.covariance, self.point_mass)
+        likelihood = GaussianLikelihood(self.data, self.uncertainty.precision)
         fiducial = tuple(self._fiducial.items())
         return jax.device_put(Posterior(self.prior, fiducial, self.prediction, likelihood))
 
@@ -142,7 +152,9 @@ class Analysis:
     def prior_transform(self, unit: ArrayLike) -> dict[str, Array]:
         """Maps the unit cube, in the order of `sampled`, to parameters that follow the prior."""
         if jnp.shape(unit := jnp.asarray(unit)) != (len(self.sampled),):
-            raise SixptError(f"prior_transform takes {len(self.sampled)} numbers, one for each of `sampled`.")
+            raise SixptError(
+                f"prior_transform takes {len(self.sampled)} numbers, one for each of `sampled`."
+            )
         params = self._from_unit_cube(unit)
         return {name: params[name] for name in self.sampled}
 
@@ -194,7 +206,9 @@ class Analysis:
         known = {name: params[name] for name in self.domain if _is_number(params.get(name))}
         check_domain(known, self.domain)
 
-    def _call(self, part: str, method: Callable, params: Values | None, in_range: bool = True) -> Any:
+    def _call(
+        self, part: str, method: Callable, params: Values | None, in_range: bool = True
+    ) -> Any:
         """Run `method` of one part, compiled once, with the parameters packed in one vector."""
         values = list(self._complete(params, in_range).values())
         traced = any(isinstance(value, jax.core.Tracer) for value in values)
@@ -210,7 +224,7 @@ class Analysis:
 
 
 def _compile(method: Callable, pytree: Any, names: tuple[str, ...]) -> Callable:
-    """Flattening the pytree once here, not at each call, saves a tenth of the model's time."""
+    """The pytree is flattened once here, not at each call."""
     leaves, structure = jax.tree.flatten(pytree)
 
     def run(leaves: list, vector: Array) -> Any:
@@ -220,7 +234,9 @@ def _compile(method: Callable, pytree: Any, names: tuple[str, ...]) -> Callable:
 
 
 def _is_number(value: Any) -> bool:
-    return value is not None and not isinstance(value, jax.core.Tracer | str) and np.ndim(value) == 0
+    return (
+        value is not None and not isinstance(value, jax.core.Tracer | str) and np.ndim(value) == 0
+    )
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

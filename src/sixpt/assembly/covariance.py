@@ -1,8 +1,10 @@
 """From the config to the covariance of the kept rows."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sixpt.assembly.observation import Observation
 from sixpt.assembly.parameters import point_from
@@ -12,6 +14,7 @@ from sixpt.covariance.gaussian import Noise, gaussian_covariance
 from sixpt.formats.cosmolike import read_templates
 from sixpt.formats.registry import locate
 from sixpt.formats.text import read_by_multipole, read_numbers
+from sixpt.likelihood.gaussian import precision_matrix
 from sixpt.runtime.cache import cached
 from sixpt.runtime.errors import ConfigError, DataError
 from sixpt.survey.footprint import FULL_SKY_DEG2, Footprint
@@ -19,11 +22,37 @@ from sixpt.survey.rows import CMB, Tracer
 from sixpt.survey.survey import ARCMIN, Survey
 
 
+class Uncertainty:
+    """The covariance of the kept rows and its point-mass templates, computed on first use."""
+
+    def __init__(
+        self, config: Config, observation: Observation, fiducial: Mapping[str, float]
+    ) -> None:
+        self._inputs = config, observation, fiducial
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        return build_covariance(*self._inputs)
+
+    @cached_property
+    def point_mass(self) -> np.ndarray:
+        return build_point_mass(*self._inputs)
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """(C + U U^T)^-1."""
+        return precision_matrix(self.covariance, self.point_mass)
+
+    def delta_chi2(self, difference: ArrayLike) -> float:
+        difference = np.asarray(difference)
+        return float(difference @ self.precision @ difference)
+
+
 def build_covariance(
     config: Config, observation: Observation, fiducial: Mapping[str, float]
 ) -> np.ndarray:
     section, survey = config.covariance, observation.survey
-    params = point_from(section.at, fiducial, observation.whole, "covariance.at")
+    params = point_from(config, section.at, fiducial, observation.whole, "covariance.at")
     noise = _noise(section, survey)
     covariance = cached(
         "covariance",
@@ -42,7 +71,9 @@ def build_covariance(
     return covariance
 
 
-def build_point_mass(config: Config, observation: Observation, fiducial: Mapping[str, float]) -> np.ndarray:
+def build_point_mass(
+    config: Config, observation: Observation, fiducial: Mapping[str, float]
+) -> np.ndarray:
     """The (kept rows, templates) matrix U: the likelihood's covariance is C + U U^T."""
     if config.covariance.point_mass is None:
         return np.zeros((observation.kept.sum(), 0))
@@ -70,7 +101,9 @@ def _noise(section: CovarianceSection, survey: Survey) -> Noise:
         raise ConfigError("covariance.footprint: is missing; give at least area_deg2.")
     f_sky = min(section.footprint.area_deg2 / FULL_SKY_DEG2, 1.0)
     spectrum = section.footprint.spectrum
-    footprint = Footprint(f_sky, read_by_multipole(locate(spectrum))) if spectrum else Footprint.cap(f_sky)
+    footprint = (
+        Footprint(f_sky, read_by_multipole(locate(spectrum))) if spectrum else Footprint.cap(f_sky)
+    )
     if CMB not in survey.rows.tracers:
         return Noise(white, footprint)
     if section.cmb is None:

@@ -27,6 +27,7 @@ class Observation:
     whole: Survey
     values: np.ndarray | None  # None if the data are to be simulated
     kept: np.ndarray
+    covariance: np.ndarray | None = None  # of every row, if the data file has one
 
     @property
     def survey(self) -> Survey:
@@ -43,7 +44,9 @@ def read_observation(config: Config) -> Observation:
     return Observation(survey, values, np.ones(count, dtype=bool))
 
 
-def apply_cuts(observation: Observation, config: Config, fiducial: Mapping[str, float]) -> Observation:
+def apply_cuts(
+    observation: Observation, config: Config, fiducial: Mapping[str, float]
+) -> Observation:
     survey = observation.whole
     kept = np.isin(survey.rows.probe, config.probe_names)
     if config.cuts.mask:
@@ -75,7 +78,9 @@ def _survey(config: Config) -> Survey:
     if not rows:
         raise ConfigError("survey: describes no data. Give sources, lenses or cmb_bands.")
     bands = _bands(section.cmb_bands, list(rows[rows.probe == "c_kk"])) if section.cmb_bands else {}
-    return Survey(sources, lenses, rows, bands, _filter(section.cmb_map) if section.cmb_map else None)
+    return Survey(
+        sources, lenses, rows, bands, _filter(section.cmb_map) if section.cmb_map else None
+    )
 
 
 def _distributions(section: Redshifts | None, kind: str) -> tuple[RedshiftDistribution, ...]:
@@ -124,5 +129,7 @@ def _bands(section: CmbBands, rows: list[Row]) -> dict[Row, Band]:
         return {}
     weights = windows(section.windows)
     plain = windows(section.covariance_windows) if section.covariance_windows else weights
-    offsets = read_indexed(locate(section.offsets), len(rows)) if section.offsets else np.zeros(len(rows))
+    offsets = (
+        read_indexed(locate(section.offsets), len(rows)) if section.offsets else np.zeros(len(rows))
+    )
     return {row: Band(weights[i], float(offsets[i]), plain[i]) for i, row in enumerate(rows)}

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
+from sixpt.assembly.cosmology import cosmology_domain, cosmology_parameters
+from sixpt.assembly.model import alignment_parameters
 from sixpt.config.schema import Config
-from sixpt.cosmology.linear import LINEAR_DOMAIN, linear_theory
+from sixpt.cosmology.linear import linear_theory
 from sixpt.cosmology.table import Domain
 from sixpt.runtime.errors import ConfigError, suggest
 from sixpt.survey.rows import Tracer
 from sixpt.survey.survey import Survey
-from sixpt.theory.alignments import NLA_PARAMETERS
 from sixpt.theory.tracers import BIN_PARAMETERS
 
 
@@ -17,18 +18,20 @@ def declared_values(config: Config) -> dict[str, float]:
     values = {name: entry.value for name, entry in config.parameters.items()}
     for prior in config.correlated_priors:
         values = dict(zip(prior.names, prior.mean, strict=True)) | values
-    for name in LINEAR_DOMAIN:
-        if name not in values:
+    for name, default in cosmology_parameters(config).items():
+        if default is not None:
+            values.setdefault(name, default)
+        elif name not in values:
             raise ConfigError(f"parameters.{name}: is missing. Give it a value or a prior.")
-    check_domain(values, LINEAR_DOMAIN, "parameters.")
+    check_domain(values, cosmology_domain(config), "parameters.")
     return values
 
 
-def survey_parameters(tracers: Collection[Tracer]) -> dict[str, float | None]:
+def survey_parameters(config: Config, tracers: Collection[Tracer]) -> dict[str, float | None]:
     """The model's parameters for these tracers, with their defaults; None if there is none."""
-    defaults: dict[str, float | None] = dict.fromkeys(LINEAR_DOMAIN)
+    defaults = cosmology_parameters(config)
     if any(tracer.kind == "source" for tracer in tracers):
-        defaults |= NLA_PARAMETERS
+        defaults |= alignment_parameters(config)
     for kind, families in BIN_PARAMETERS.items():
         for family, default in families.items():
             defaults |= {f"{family}_{t.bin}": default for t in tracers if t.kind == kind}
@@ -38,25 +41,31 @@ def survey_parameters(tracers: Collection[Tracer]) -> dict[str, float | None]:
 def fiducial_values(config: Config, whole: Survey, kept: Survey) -> dict[str, float]:
     """Every parameter but the baryon amplitudes, which depend on the PCs."""
     declared = declared_values(config)
-    known = survey_parameters(whole.rows.tracers)
+    known = survey_parameters(config, whole.rows.tracers)
     values = {name: declared.get(name, default) for name, default in known.items()}
-    for name in survey_parameters(kept.rows.tracers):
+    for name in survey_parameters(config, kept.rows.tracers):
         if values[name] is None:
             raise ConfigError(f"parameters.{name}: is missing. Give it a value or a prior.")
     return {name: value for name, value in values.items() if value is not None}
 
 
 def point_from(
-    changes: Mapping[str, float], fiducial: Mapping[str, float], survey: Survey, field: str
+    config: Config,
+    changes: Mapping[str, float],
+    fiducial: Mapping[str, float],
+    survey: Survey,
+    field: str,
 ) -> dict[str, float]:
     """The fiducial point with `changes`, in which sigma8 may stand in for As_1e9."""
-    check_names(changes, [*fiducial, *survey_parameters(survey.rows.tracers), "sigma8"], f"{field}.")
+    check_names(
+        changes, [*fiducial, *survey_parameters(config, survey.rows.tracers), "sigma8"], f"{field}."
+    )
     params = {**fiducial, **changes}
     if (sigma8 := params.pop("sigma8", None)) is not None:
         if "As_1e9" in changes:
             raise ConfigError(f"{field}: give sigma8 or As_1e9, not both.")
         params["As_1e9"] *= (sigma8 / linear_theory().sigma8(params)) ** 2
-    check_domain(params, LINEAR_DOMAIN, f"{field}.")
+    check_domain(params, cosmology_domain(config), f"{field}.")
     return params
 
 
@@ -72,5 +81,6 @@ def check_domain(values: Mapping[str, float], domain: Domain, prefix: str = "") 
     for name, (low, high) in domain.items():
         if name in values and not low <= values[name] <= high:
             raise ConfigError(
-                f"{prefix}{name}: {values[name]:g} is outside the model's range, [{low:g}, {high:g}]."
+                f"{prefix}{name}: {values[name]:g} is outside the model's range, "
+                f"[{low:g}, {high:g}]."
             )

@@ -47,7 +47,7 @@ def build_prior(
             )
     relevant = _of_chosen_probes(config, observation, baryons)
     sampled = [name for name in fiducial if name in asked and name in relevant]
-    _check_effective(sampled, observation, fiducial, baryons)
+    _check_effective(config, sampled, observation, fiducial, baryons)
 
     single = {
         name: baryons.priors.get(name) or _single(name, config.parameters[name], domain)
@@ -69,13 +69,17 @@ def _of_chosen_probes(config: Config, observation: Observation, baryons: Baryons
     probes = set(config.probe_names) & set(observation.whole.rows.probes)
     kinds = {kind for probe in probes for kind in (PROBES[probe].first, PROBES[probe].second)}
     tracers = [tracer for tracer in observation.whole.rows.tracers if tracer.kind in kinds]
-    return {*survey_parameters(tracers), *(baryons.names if baryons.pcs.any() else ())}
+    return {*survey_parameters(config, tracers), *(baryons.names if baryons.pcs.any() else ())}
 
 
 def _check_effective(
-    sampled: list[str], observation: Observation, fiducial: Mapping[str, float], baryons: Baryons
+    config: Config,
+    sampled: list[str],
+    observation: Observation,
+    fiducial: Mapping[str, float],
+    baryons: Baryons,
 ) -> None:
-    effective = set(survey_parameters(observation.survey.rows.tracers))
+    effective = set(survey_parameters(config, observation.survey.rows.tracers))
     effective |= {name for name, pc in zip(baryons.names, baryons.pcs, strict=True) if pc.any()}
     for name in sampled:
         amplitude = _SCALED_BY.get(name)
@@ -124,7 +128,9 @@ def _reach(gaussian: Gaussian, name: str) -> tuple[float, float]:
     return gaussian.mean[index] - spread, gaussian.mean[index] + spread
 
 
-def _within(name: str, limits: tuple[float, float], domain: Domain, field: str) -> tuple[float, float]:
+def _within(
+    name: str, limits: tuple[float, float], domain: Domain, field: str
+) -> tuple[float, float]:
     low, high = domain.get(name, (-np.inf, np.inf))
     if limits[0] < low or limits[1] > high:
         raise ConfigError(
@@ -161,6 +167,8 @@ def _with_baryon_density_cut(
     if isinstance(hubble, Bounded) and isinstance(baryons, Bounded):
         return rest | {"H0": BaryonDensityCut(hubble, baryons, limits)}
     if isinstance(hubble, Bounded):
-        return rest | {"H0": narrowed(hubble, *100 * np.sqrt(np.array(limits) / fiducial["Omega_b"]))}
+        return rest | {
+            "H0": narrowed(hubble, *100 * np.sqrt(np.array(limits) / fiducial["Omega_b"]))
+        }
     assert isinstance(baryons, Bounded)
     return rest | {"Omega_b": narrowed(baryons, *np.array(limits) / (fiducial["H0"] / 100) ** 2)}

@@ -56,7 +56,9 @@ class Section(BaseModel):
 
     def require_one_of(self, *keys: str) -> None:
         if sum(getattr(self, key) is not None for key in keys) != 1:
-            raise ValueError(f"give exactly one of {', '.join(keys)} (null removes an inherited one)")
+            raise ValueError(
+                f"give exactly one of {', '.join(keys)} (null removes an inherited one)"
+            )
 
     def strings(self) -> Iterator[str]:
         """Every piece of text in the section, among them its files."""

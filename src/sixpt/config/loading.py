@@ -50,7 +50,9 @@ def dump_config(config: Config) -> str:
 
 
 def _read(source: str | Path, folder: Path, parents: tuple[Path, ...]) -> dict[str, Any]:
-    path = _PRESETS / f"{source}.yaml" if source in presets() else folder / Path(source).expanduser()
+    path = (
+        _PRESETS / f"{source}.yaml" if source in presets() else folder / Path(source).expanduser()
+    )
     if not path.is_file():
         raise ConfigError(f"{source}: no such file or preset. {suggest(str(source), presets())}")
     if path.resolve() in parents:
@@ -85,7 +87,9 @@ def _parse(text: str, name: str, folder: Path) -> Any:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
-        raise ConfigError(f"{name}{where}: not valid YAML: {getattr(error, 'problem', error)}") from None
+        raise ConfigError(
+            f"{name}{where}: not valid YAML: {getattr(error, 'problem', error)}"
+        ) from None
     except RecursionError:
         raise ConfigError(f"{name}: is nested too deeply, or refers to itself.") from None
 

@@ -29,7 +29,9 @@ class Parameter(Section):
         if self.fiducial is None and not self.is_sampled:
             raise ValueError("give a value, a flat prior or a gaussian prior")
         if self.flat and self.flat[0] >= self.flat[1]:
-            raise ValueError(f"flat is [min, max], but {self.flat[0]:g} is not below {self.flat[1]:g}")
+            raise ValueError(
+                f"flat is [min, max], but {self.flat[0]:g} is not below {self.flat[1]:g}"
+            )
         if self.flat and self.gaussian:
             (low, high), (mean, sd) = self.flat, self.gaussian
             if max(low - mean, mean - high) > 4 * sd:
@@ -58,7 +60,9 @@ class CorrelatedPrior(Section):
     def _square(self) -> Self:
         sizes = {len(self.mean), len(self.covariance), *map(len, self.covariance)}
         if sizes != {len(self.names)}:
-            raise ValueError(f"mean and covariance need one entry for each of {len(self.names)} names")
+            raise ValueError(
+                f"mean and covariance need one entry for each of {len(self.names)} names"
+            )
         return self
 
 

@@ -1,12 +1,14 @@
 """The whole config."""
 
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from pydantic import Field, field_validator
 
 from sixpt.config.baryons import BaryonsSection
 from sixpt.config.base import Number, Positive, Section
+from sixpt.config.cosmology import Nonlinear
 from sixpt.config.covariance import CovarianceSection
+from sixpt.config.model import Alignment, ProjectionSection
 from sixpt.config.parameters import CorrelatedPrior, Parameter, SamplerSection
 from sixpt.config.survey import CutsSection, DataSection, ProbeName, SurveySection
 from sixpt.runtime.errors import suggest
@@ -27,8 +29,9 @@ class Config(Section):
     cuts: CutsSection = CutsSection()
     covariance: CovarianceSection = CovarianceSection()
     baryons: BaryonsSection | None = None
-    intrinsic_alignment: Literal["nla"] = "nla"
-    nonlinear: Literal["halofit"] = "halofit"
+    intrinsic_alignment: Alignment = "nla"
+    nonlinear: Nonlinear = "halofit"
+    projection: ProjectionSection = ProjectionSection()
     precision: Number = Field(1.0, ge=0.5, le=4)
     parameters: dict[str, Parameter]
     correlated_priors: list[CorrelatedPrior] = []

@@ -21,7 +21,9 @@ class Redshifts(Section):
     def _complete(self) -> Self:
         self.require_one_of("file", "gaussians")
         if (self.file is None) != (self.z_is is None):
-            raise ValueError("z_is (lower_edge or centre) goes with file: it says what column 1 holds")
+            raise ValueError(
+                "z_is (lower_edge or centre) goes with file: it says what column 1 holds"
+            )
         return self
 
 

@@ -37,7 +37,9 @@ def camb_parameters(
         zrei=7.7,
     )
     settings.omnuh2 = neutrinos
-    settings.set_dark_energy(params.get("w0", -1.0), wa=params.get("wa", 0.0), dark_energy_model="ppf")
+    settings.set_dark_energy(
+        params.get("w0", -1.0), wa=params.get("wa", 0.0), dark_energy_model="ppf"
+    )
     settings.InitPower.set_params(
         As=params["As_1e9"] * 1e-9, ns=params["n_s"], pivot_scalar=PIVOT_WAVENUMBER
     )

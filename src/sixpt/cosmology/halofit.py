@@ -2,7 +2,6 @@
 
 from math import factorial
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -10,6 +9,7 @@ from jax import Array
 from sixpt.cosmology.background import Redshifts
 from sixpt.cosmology.constants import NEUTRINO_DENSITY_PER_EV
 from sixpt.cosmology.linear import Cosmology, LinearPower
+from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.cosmology.wavenumbers import variance_matrix
 from sixpt.numerics.interpolation import spline_basis
 
@@ -18,7 +18,7 @@ _SMALLEST_RADIUS = 0.01  # [Mpc/h]; with sigma < 1 here, the spectrum is linear
 _LN10 = np.log(10)
 
 
-class Halofit(eqx.Module):
+class Halofit(NonlinearPower):
     """Nonlinear total-matter power."""
 
     gaussian: np.ndarray  # (wavenumber nodes, radii): gives sigma^2(R)

@@ -73,7 +73,9 @@ def sampled_windows(survey: Survey, precision: float) -> tuple[np.ndarray, np.nd
     windows, dense = {}, _EVERY_MULTIPOLE_TO * precision
     for key, row in dict(zip(keys, survey.rows, strict=True)).items():
         special = survey.bands[row].covariance_weights if row in survey.bands else None
-        windows[key] = np.trim_zeros(survey.window(row, precision) if special is None else special, "b")
+        windows[key] = np.trim_zeros(
+            survey.window(row, precision) if special is None else special, "b"
+        )
         if row.is_harmonic:
             dense = max(dense, len(windows[key]))
     ell_max = max(map(len, windows.values()))
@@ -92,7 +94,9 @@ def limber_spectra(
     projection = Spectra(survey, pairs, multipoles, precision)
     at_nodes = jax.jit(lambda s, linear, p: s(linear(p)))(projection, linear_theory(), dict(params))
     spectra = {}
-    for pair, spectrum in zip(pairs, np.asarray(at_nodes) @ multipoles.interpolation(ell).T, strict=True):
+    for pair, spectrum in zip(
+        pairs, np.asarray(at_nodes) @ multipoles.interpolation(ell).T, strict=True
+    ):
         spectra[pair] = spectra[pair[::-1]] = spectrum * e_mode_factor(pair, ell)
     return spectra
 

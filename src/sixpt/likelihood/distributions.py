@@ -108,11 +108,15 @@ class Gaussian:
 class Tabulated:
     """Any density of one parameter, given as a JAX function that need not be normalised."""
 
-    def __init__(self, name: str, log_density: Callable[[Any], Array], low: float, high: float) -> None:
+    def __init__(
+        self, name: str, log_density: Callable[[Any], Array], low: float, high: float
+    ) -> None:
         self.names, self.bounds, self._log_shape = (name,), (low, high), log_density
         u = np.linspace(-REACH, REACH, 40_001)
         x = low + (high - low) * special.ndtr(u)  # crowds towards both ends
-        density = np.nan_to_num(np.exp(np.asarray(jax.jit(lambda x: log_density(x))(x)))) * np.exp(-(u**2) / 2)
+        density = np.nan_to_num(np.exp(np.asarray(jax.jit(lambda x: log_density(x))(x)))) * np.exp(
+            -(u**2) / 2
+        )
         below = cumulative_trapezoid(density, u, initial=0)
         above = -cumulative_trapezoid(density[::-1], u[::-1], initial=0)[::-1]
         tail = special.ndtri(np.maximum(np.minimum(below, above) / below[-1], 1e-300))
@@ -161,5 +165,7 @@ class BaryonDensityCut:
     def log_density(self, values: Array) -> Array:
         allowed = self._allowed(values[0])
         total = self._marginal.log_density(values[:1]) + allowed.log_density(values[1])
-        inside = (values[1] >= allowed.low * (1 - 1e-12)) & (values[1] <= allowed.high * (1 + 1e-12))
+        inside = (values[1] >= allowed.low * (1 - 1e-12)) & (
+            values[1] <= allowed.high * (1 + 1e-12)
+        )
         return jnp.where(inside, total, -jnp.inf)

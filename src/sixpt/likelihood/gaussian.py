@@ -13,10 +13,6 @@ class GaussianLikelihood(eqx.Module):
     data: np.ndarray
     precision: np.ndarray
 
-    def __init__(self, data: np.ndarray, covariance: np.ndarray, templates: np.ndarray) -> None:
-        self.data = data
-        self.precision = precision_matrix(covariance, templates)
-
     def chi2(self, model: Array) -> Array:
         return _quadratic_form(self.precision, self.data - model)
 

@@ -23,7 +23,9 @@ class Prior:
         self._blocks = _merged(distributions)
         self.bounds: dict[str, tuple[float, float]] = {}
         for block in self._blocks:
-            low, high = (np.broadcast_to(limit, len(block.names)).tolist() for limit in block.bounds)
+            low, high = (
+                np.broadcast_to(limit, len(block.names)).tolist() for limit in block.bounds
+            )
             self.bounds.update(zip(block.names, zip(low, high, strict=True), strict=True))
 
     def from_normal(self, normal: Array) -> dict[str, Array]:

@@ -39,6 +39,7 @@ def cubic_lookup(values: Array, position: Array) -> Array:
         flat.at[index + shift].get(mode="promise_in_bounds", wrap_negative_indices=False)
         for shift in (-1, 0, 1, 2)
     )
-    return t * (t - 1) * ((t + 1) * d - (t - 2) * a) / 6 + (t + 1) * (t - 2) * (
-        (t - 1) * b - t * c
-    ) / 2
+    return (
+        t * (t - 1) * ((t + 1) * d - (t - 2) * a) / 6
+        + (t + 1) * (t - 2) * ((t - 1) * b - t * c) / 2
+    )

@@ -74,3 +74,8 @@ class Archive:
                 f"{self.version}. Upgrade sixpt."
             )
         return arrays
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise DataError(f"{path}: already exists. Choose another name, or ask to overwrite it.")

@@ -50,7 +50,9 @@ class RedshiftDistribution:
             raise DataError(f"{name}: much of n(z) is negative. Check that it is the right column.")
         occupied = np.flatnonzero(counts)[-1] + 1
         if edges[occupied] > Z_LIMIT:
-            raise DataError(f"{name}: n(z) reaches z = {edges[occupied]:g}; the limit is {Z_LIMIT:g}.")
+            raise DataError(
+                f"{name}: n(z) reaches z = {edges[occupied]:g}; the limit is {Z_LIMIT:g}."
+            )
         return cls(np.asarray(edges, dtype=float), counts / counts.sum())
 
     @classmethod

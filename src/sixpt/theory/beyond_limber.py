@@ -27,7 +27,7 @@ _LOW_K, _HIGH_K = 1.2, 0.5  # how far ln k reaches beyond the range that Limber'
 
 
 class BeyondLimber(eqx.Module):
-    """The correction to the Limber spectra of `pairs`, with or without redshift-space distortion."""
+    """The correction to the Limber spectra of `pairs`, with or without RSD."""
 
     step: float = eqx.field(static=True)
     length: int = eqx.field(static=True)  # of the FFT

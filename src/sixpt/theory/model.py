@@ -6,6 +6,7 @@ import numpy as np
 from jax import Array
 
 from sixpt.cosmology.linear import LinearTheory, linear_theory
+from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.cosmology.table import Params
 from sixpt.survey.survey import Survey
 from sixpt.theory.multipoles import Multipoles, e_mode_factor
@@ -27,7 +28,9 @@ class TwoPointModel(eqx.Module):
     row_position: np.ndarray  # (rows,): where each row lies among the segments' outputs
     offset: np.ndarray
 
-    def __init__(self, survey: Survey, precision: float = 1.0) -> None:
+    def __init__(
+        self, survey: Survey, precision: float = 1.0, nonlinear: NonlinearPower | None = None
+    ) -> None:
         rows = survey.rows
         keys = [survey.window_key(row) for row in rows]
         distinct = dict(zip(keys, rows, strict=True))
@@ -43,7 +46,7 @@ class TwoPointModel(eqx.Module):
         clustering = [pair for pair in pairs if pair[0].kind == pair[1].kind == "lens"]
         self.multipoles = multipoles
         self.linear = linear_theory()
-        self.spectra = Spectra(survey, pairs, multipoles, precision, clustering)
+        self.spectra = Spectra(survey, pairs, multipoles, precision, clustering, nonlinear)
 
         longest = max(map(len, rows.segments.values()))
         self.segment_pair = np.array([pairs.index(pair) for _, pair in rows.segments], np.int32)

@@ -82,13 +82,17 @@ def refinement_for(named: Sequence[tuple[str, RedshiftDistribution]], tolerance:
     return refinement
 
 
-def _power_nodes(z: np.ndarray, z_galaxies: float, refinement: float) -> tuple[Redshifts, np.ndarray]:
+def _power_nodes(
+    z: np.ndarray, z_galaxies: float, refinement: float
+) -> tuple[Redshifts, np.ndarray]:
     offset = 0.03
     x = np.log(z + offset)
     peak = np.log(min(z_galaxies, 1.5) / 2)
 
     def density(x: np.ndarray) -> np.ndarray:
-        return min(refinement, 4) * (1.0 + 6.5 / (1 + ((x - peak) / np.where(x > peak, 0.9, 2.2)) ** 2))
+        return min(refinement, 4) * (
+            1.0 + 6.5 / (1 + ((x - peak) / np.where(x > peak, 0.9, 2.2)) ** 2)
+        )
 
     def flattening(z: np.ndarray) -> np.ndarray:
         return (1 - (1 + z) ** -0.5) ** 1.5 * (1 + z) ** 2

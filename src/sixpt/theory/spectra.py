@@ -9,6 +9,7 @@ from jax import Array
 
 from sixpt.cosmology.halofit import Halofit
 from sixpt.cosmology.linear import Cosmology
+from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.survey.rows import Pair
 from sixpt.survey.survey import Survey
 from sixpt.theory.beyond_limber import BeyondLimber
@@ -26,7 +27,7 @@ class Spectra(eqx.Module):
     pairs: tuple[Pair, ...] = eqx.field(static=True)
     log_nu: np.ndarray
     tracers: Tracers
-    nonlinear: Halofit
+    nonlinear: NonlinearPower
     limber: Limber
     beyond_limber: BeyondLimber | None
     exact_rows: np.ndarray
@@ -38,11 +39,12 @@ class Spectra(eqx.Module):
         multipoles: Multipoles,
         precision: float,
         exact_pairs: Sequence[Pair] = (),
+        nonlinear: NonlinearPower | None = None,
     ) -> None:
         self.pairs = tuple(pairs)
         self.log_nu = np.log(multipoles.nu)
         self.tracers = Tracers(survey, precision)
-        self.nonlinear = Halofit()
+        self.nonlinear = nonlinear or Halofit()
         self.limber = Limber(self.tracers.tracers, pairs, multipoles.nu)
         self.exact_rows = np.array([pairs.index(pair) for pair in exact_pairs], dtype=np.int32)
         self.beyond_limber = None
@@ -51,7 +53,12 @@ class Spectra(eqx.Module):
             z_max = max(survey.redshifts(t).support[1] for pair in exact_pairs for t in pair)
             farthest = min(int(np.searchsorted(z, 1.3 * z_max + 0.2)), len(z) - 1)
             self.beyond_limber = BeyondLimber(
-                self.tracers.tracers, exact_pairs, True, farthest, multipoles.nu, self.tracers.refinement
+                self.tracers.tracers,
+                exact_pairs,
+                True,
+                farthest,
+                multipoles.nu,
+                self.tracers.refinement,
             )
 
     def __call__(self, cosmology: Cosmology, power_ratio: PowerRatio | None = None) -> Array:

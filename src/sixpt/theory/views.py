@@ -69,7 +69,9 @@ def radial_kernels(model: TwoPointModel, params: Params) -> Curves:
     return Curves({"z": kernels.z, "chi": kernels.chi, "growth": kernels.growth}, curves)
 
 
-def matter_power(model: TwoPointModel, params: Params, k: ArrayLike, z: ArrayLike, linear: bool) -> Array:
+def matter_power(
+    model: TwoPointModel, params: Params, k: ArrayLike, z: ArrayLike, linear: bool
+) -> Array:
     k = np.atleast_1d(np.asarray(k, dtype=float))
     if not np.all((k >= K_RANGE[0]) & (k <= K_RANGE[1])):
         raise SixptError(f"k must lie between {K_RANGE[0]:g} and {K_RANGE[1]:g} h/Mpc.")
@@ -87,7 +89,9 @@ def _kernels(model: TwoPointModel, params: Params) -> Any:
 
 
 @jax.jit(static_argnames="linear")
-def _power(model: TwoPointModel, params: Params, at: Redshifts, log_k: Array, linear: bool) -> Array:
+def _power(
+    model: TwoPointModel, params: Params, at: Redshifts, log_k: Array, linear: bool
+) -> Array:
     cosmology = model.linear(params)
     if linear:
         dimensionless = cosmology.linear_power(at).dimensionless(log_k)

@@ -1,0 +1,56 @@
+"""The unit of time in every benchmark: one CAMB call on one thread, timed in the same run."""
+
+import os
+import subprocess
+import sys
+import time
+from functools import cache
+
+import numpy as np
+
+
+def best_of(function, repeats=5, calls=1):
+    """Seconds for one call of `function`: the least of `repeats` means over `calls`."""
+
+    def once():
+        start = time.perf_counter()
+        for _ in range(calls):
+            function()
+        return (time.perf_counter() - start) / calls
+
+    return min(once() for _ in range(repeats))
+
+
+@cache
+def camb_call_seconds():
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    return float(subprocess.check_output([sys.executable, __file__], env=environment))
+
+
+def use_one_core():
+    """Call before importing JAX or NumPy's thread pools start."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def _camb_call():
+    import camb
+
+    settings = camb.set_params(
+        H0=67.32,
+        ombh2=0.0181,
+        omch2=0.1172,
+        mnu=0.06,
+        num_massive_neutrinos=3,
+        nnu=3.046,
+        As=2.1e-9,
+        ns=0.966,
+        WantCls=False,
+        halofit_version="takahashi",
+    )
+    settings.set_matter_power(np.linspace(4, 0, 100), kmax=20, nonlinear=True, silent=True)
+    camb.get_results(settings)
+
+
+if __name__ == "__main__":
+    print(best_of(_camb_call, repeats=2))

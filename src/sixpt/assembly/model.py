@@ -1,0 +1,25 @@
+"""From the config to the gravity-only model."""
+
+from collections.abc import Callable, Mapping
+
+from numpy.typing import ArrayLike
+
+from sixpt.assembly.cosmology import build_nonlinear
+from sixpt.config.schema import Config
+from sixpt.survey.survey import Survey
+from sixpt.theory.alignments import NLA_PARAMETERS
+from sixpt.theory.model import TwoPointModel
+
+
+def alignment_parameters(config: Config) -> dict[str, float]:
+    """With their defaults."""
+    return NLA_PARAMETERS
+
+
+def build_model(
+    config: Config,
+    survey: Survey,
+    fiducial: Mapping[str, float],
+    delta_chi2: Callable[[ArrayLike], float],
+) -> TwoPointModel:
+    return TwoPointModel(survey, config.precision, build_nonlinear(config))

@@ -1,0 +1,27 @@
+"""The `sixpt` command. Its modules import the library only once a command runs."""
+
+import sys
+
+import typer
+
+from sixpt.cli import baryons, covariance, datasets, inference, power, tension
+from sixpt.runtime.errors import SixptError
+
+app = typer.Typer(
+    help="Fast, differentiable 6x2pt cosmology.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (inference, datasets, covariance, power, tension):
+    app.add_typer(commands.app)
+app.add_typer(baryons.app, name="baryons")
+
+
+def main() -> None:
+    try:
+        app()
+    except SixptError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'input or output failed'}: {error.strerror or error}.")

@@ -1,0 +1,26 @@
+"""What the commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from sixpt.analysis import Analysis
+
+ConfigArgument = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file or a preset.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a config key. May be repeated."),
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what --out already holds.")]
+
+# Users' text is never read as markup.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def load_analysis(config: str, settings: list[str] | None) -> "Analysis":
+    from sixpt.analysis import load
+    from sixpt.config.loading import parse_override
+
+    return load(config, dict(map(parse_override, settings or ())))

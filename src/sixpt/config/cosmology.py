@@ -1,0 +1,5 @@
+"""The `nonlinear` key."""
+
+from typing import Literal
+
+Nonlinear = Literal["halofit"]
