@@ -67,8 +67,8 @@ class CorrelatedPrior(Section):
 
 
 class SamplerSection(Section):
-    chains: int | None = Field(None, ge=2, le=256)
-    seed: int = Field(0, ge=0, lt=2**32)
+    chains: int | None = Field(default=None, ge=2, le=256)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     r_minus_1: Positive = 0.02
     ess: Positive = 1000
-    max_draws: int = Field(20_000, ge=50, le=1_000_000)
+    max_draws: int = Field(default=20_000, ge=50, le=1_000_000)

@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-Params = Mapping[str, Array]
+Params = Mapping[str, Any]  # numbers, or JAX scalars
 Domain = Mapping[str, tuple[float, float]]
 
 
