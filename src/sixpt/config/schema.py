@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, StrictBool, field_validator
 
 from sixpt.config.baryons import BaryonsSection
 from sixpt.config.base import Number, Positive, Section
@@ -15,14 +15,15 @@ from sixpt.runtime.errors import suggest
 
 PROBE_SETS = {
     "6x2pt": get_args(ProbeName),
-    "3x2pt": ("xi_plus", "xi_minus", "gamma_t", "w"),
-    "c3x2pt": ("w_gk", "w_sk", "c_kk"),
-    "shear": ("xi_plus", "xi_minus"),
+    "3x2pt": ("xi_plus", "xi_minus", "gamma_t", "w", "c_ss", "c_gs", "c_gg"),
+    "c3x2pt": ("w_gk", "w_sk", "c_gk", "c_sk", "c_kk"),
+    "shear": ("xi_plus", "xi_minus", "c_ss"),
 }
 
 
 class Config(Section):
     title: str = "sixpt analysis"
+    blind: StrictBool | None = None
     probes: str | list[ProbeName] = "6x2pt"
     survey: SurveySection = SurveySection()
     data: DataSection
@@ -51,6 +52,16 @@ class Config(Section):
         if not names:
             raise ValueError("list at least one probe")
         return list(names)
+
+    @field_validator("blind")
+    @classmethod
+    def _no_blinding_yet(cls, value: bool | None) -> bool | None:
+        if value:
+            raise ValueError(
+                "sixpt cannot blind an analysis yet. Blind the data file yourself, or set false "
+                "if you may see the results"
+            )
+        return value
 
     @property
     def probe_names(self) -> tuple[str, ...]:

@@ -6,7 +6,10 @@ from pydantic import Field, model_validator
 
 from sixpt.config.base import MOST_BINS, File, Number, Positive, Section
 
-ProbeName = Literal["xi_plus", "xi_minus", "gamma_t", "w", "w_gk", "w_sk", "c_kk"]
+ProbeName = Literal[
+    "xi_plus", "xi_minus", "gamma_t", "w", "w_gk", "w_sk",
+    "c_ss", "c_gs", "c_gg", "c_gk", "c_sk", "c_kk",
+]  # fmt: skip
 Multipole = Annotated[int, Field(ge=0, le=100_000)]
 
 

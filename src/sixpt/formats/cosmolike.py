@@ -10,6 +10,8 @@ from sixpt.formats.text import read_indexed, read_numbers
 from sixpt.runtime.errors import DataError
 from sixpt.survey.rows import Row, Rows
 
+_VALUE_COLUMNS = {3: [2], 4: [2, 3], 10: [8, 9]}  # by the number of columns
+
 
 def layout(
     n_sources: int,
@@ -58,3 +60,46 @@ def read_templates(path: Path, length: int) -> np.ndarray:
             "rows in each column, counted from 0. Check that the file is whole."
         )
     return matrix
+
+
+def read_covariance(path: Path, length: int) -> np.ndarray:
+    """A (length, length) matrix, from square text or from CosmoLike's list of entries.
+
+    The list has i and j, counted from 0, then the value: column 3 of 3, columns 3 + 4 of 4, or
+    9 + 10 of 10. One triangle is enough, and an entry that is not listed is zero.
+    """
+    table = read_numbers(path)
+    indices = table[:, :2]
+    whole_numbers = np.all((indices == np.rint(indices)) & (indices >= 0))
+    if table.shape == (length, length) and (not whole_numbers or np.array_equal(table, table.T)):
+        return table
+    if table.shape[1] not in _VALUE_COLUMNS or not whole_numbers:
+        raise DataError(
+            f"{path}: has {len(table)} rows of {table.shape[1]} values, but the data have {length} "
+            f"rows. Give a {length} x {length} matrix, or lines of (i, j, value) counted from 0."
+        )
+    if indices.max() >= length:
+        raise DataError(
+            f"{path}: has an entry for row {indices.max():.0f}, but the data's rows count from 0 "
+            f"to {length - 1}. Check that it belongs to these data."
+        )
+    i, j = indices.astype(int).T
+    return _from_entries(i, j, table[:, _VALUE_COLUMNS[table.shape[1]]].sum(axis=1), length, path)
+
+
+def _from_entries(
+    i: np.ndarray, j: np.ndarray, value: np.ndarray, length: int, path: Path
+) -> np.ndarray:
+    low, high = np.minimum(i, j), np.maximum(i, j)
+    matrix = np.full((length, length), np.nan)
+    matrix[low, high] = value
+    matrix[high, low] = matrix[low, high]
+    variance = np.abs(np.diag(matrix))
+    if np.isnan(variance).any():
+        row = np.argmax(np.isnan(variance))
+        raise DataError(f"{path}: has no entry ({row}, {row}). Check that the file is whole.")
+    differs = np.abs(matrix[i, j] - value) > 1e-4 * np.sqrt(variance[i] * variance[j])
+    if differs.any():
+        at = np.argmax(differs)
+        raise DataError(f"{path}: gives two values for the entry ({i[at]}, {j[at]}). Keep one.")
+    return np.nan_to_num(matrix, copy=False)

@@ -42,6 +42,11 @@ PROBES = {
     "w": Probe("lens", "lens", (0, 0), "w"),
     "w_gk": Probe("lens", "cmb", (0, 0), r"w_{g\kappa}"),
     "w_sk": Probe("source", "cmb", (2, 0), r"w_{s\kappa}"),
+    "c_ss": Probe("source", "source", None, r"C^{EE}"),
+    "c_gs": Probe("lens", "source", None, r"C^{gE}"),
+    "c_gg": Probe("lens", "lens", None, r"C^{gg}"),
+    "c_gk": Probe("lens", "cmb", None, r"C^{g\kappa}"),
+    "c_sk": Probe("source", "cmb", None, r"C^{E\kappa}"),
     "c_kk": Probe("cmb", "cmb", None, r"C^{\kappa\kappa}"),
 }
 

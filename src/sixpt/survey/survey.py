@@ -69,7 +69,9 @@ class Survey:
 
     def window_key(self, row: Row) -> tuple:
         """Equal for rows that share a window."""
-        return tuple(row) if row in self.bands else (row.probe, row.lower, row.upper)
+        if row in self.bands:
+            return row.probe, id(self.bands[row])
+        return row.probe, row.lower, row.upper
 
     def contents(self) -> tuple:
         """All that the model and covariance depend on, for `fingerprint`."""
