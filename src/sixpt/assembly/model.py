@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 from numpy.typing import ArrayLike
 
 from sixpt.assembly.cosmology import build_nonlinear
+from sixpt.config.model import pair_kind
 from sixpt.config.schema import Config
+from sixpt.survey.rows import Pair
 from sixpt.survey.survey import Survey
 from sixpt.theory.alignments import NLA_PARAMETERS
 from sixpt.theory.model import TwoPointModel
@@ -22,4 +24,14 @@ def build_model(
     fiducial: Mapping[str, float],
     delta_chi2: Callable[[ArrayLike], float],
 ) -> TwoPointModel:
-    return TwoPointModel(survey, config.precision, build_nonlinear(config))
+    def pairs_of(kinds: list[str]) -> set[Pair]:
+        pairs = {pair for _, pair in survey.rows.segments}
+        return {(a, b) for a, b in pairs if pair_kind(a.kind, b.kind) in kinds}
+
+    return TwoPointModel(
+        survey,
+        config.precision,
+        build_nonlinear(config),
+        non_limber=pairs_of(config.projection.non_limber),
+        redshift_space=pairs_of(config.projection.distorted),
+    )

@@ -7,7 +7,7 @@ constant, done by FFT. The multipoles share the same logarithmic steps, so that 
 Limber term uses the very same power and kernels, and their errors cancel.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -36,6 +36,7 @@ class BeyondLimber(eqx.Module):
     offsets: tuple[int, ...] = eqx.field(static=True)  # ln(nu / 1.5) in steps
     farthest_cell: int = eqx.field(static=True)
     rows: np.ndarray  # of the kernels that take part
+    has_part: np.ndarray
     first: np.ndarray  # (pairs,): positions in `rows`
     second: np.ndarray
     fade: np.ndarray  # (distances,): takes the kernels smoothly to zero at the near end
@@ -46,16 +47,18 @@ class BeyondLimber(eqx.Module):
         self,
         tracers: Sequence[Tracer],
         pairs: Sequence[Pair],
-        distortions: bool,
+        distorted: Collection[Pair],
         farthest_cell: int,
         nu_nodes: np.ndarray,
         refinement: float,
     ) -> None:
         self.step = step = _STEP / refinement
-        used = [tracer for tracer in tracers if any(tracer in pair for pair in pairs)]
-        self.rows = np.array([tracers.index(tracer) for tracer in used], dtype=np.int32)
+        used = sorted({(tracer, pair in distorted) for pair in pairs for tracer in pair})
+        self.has_part = np.array([[1.0, moving, 1.0] for _, moving in used]).T[..., None]
+        self.rows = np.array([tracers.index(tracer) for tracer, _ in used], dtype=np.int32)
         self.first, self.second = np.array(
-            [[used.index(pair[side]) for pair in pairs] for side in (0, 1)], dtype=np.int32
+            [[used.index((pair[side], pair in distorted)) for pair in pairs] for side in (0, 1)],
+            dtype=np.int32,
         )
         self.farthest_cell = farthest_cell
 
@@ -70,7 +73,7 @@ class BeyondLimber(eqx.Module):
         lags = np.arange(1 - n_chi, self.n_k) - self.n_low
         responses = np.zeros((3, len(nu), self.length))
         responses[..., lags] = _bessel_responses(nu, lags, step)
-        self.bessel = np.fft.rfft(responses) * np.array([1, distortions, 1])[:, None, None]
+        self.bessel = np.fft.rfft(responses)
 
         inside = np.minimum(nu_nodes, nu[-1])
         weights = spline_basis(np.log(nu), 3)(np.log(inside)) * (nu / inside[:, None]) ** 2
@@ -80,7 +83,10 @@ class BeyondLimber(eqx.Module):
         """(pairs, the model's multipole nodes). `power` is the linear spectrum at z = 0."""
         n_chi, log_chi = len(self.fade), jnp.log(kernels.chi)
         log_farthest = log_chi[self.farthest_cell]
-        parts = jnp.stack([kernels.density, kernels.velocity, kernels.lensing])[:, self.rows]
+        parts = (
+            jnp.stack([kernels.density, kernels.velocity, kernels.lensing])[:, self.rows]
+            * self.has_part
+        )
         parts = (parts * kernels.chi * kernels.growth).reshape(-1, len(log_chi))
         position = _fractional_index(log_chi, log_farthest - self.step * np.arange(n_chi))
         parts = (cubic_lookup(parts, position) * self.fade).reshape(3, len(self.rows), 1, n_chi)

@@ -1,5 +1,7 @@
 """The model vector: spectra, and the constant transform that takes them to the rows."""
 
+from collections.abc import Collection
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from jax import Array
 from sixpt.cosmology.linear import LinearTheory, linear_theory
 from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.cosmology.table import Params
+from sixpt.survey.rows import Pair
 from sixpt.survey.survey import Survey
 from sixpt.theory.multipoles import Multipoles, e_mode_factor
 from sixpt.theory.spectra import PowerRatio, Spectra, survey_multipoles
@@ -29,7 +32,13 @@ class TwoPointModel(eqx.Module):
     offset: np.ndarray
 
     def __init__(
-        self, survey: Survey, precision: float = 1.0, nonlinear: NonlinearPower | None = None
+        self,
+        survey: Survey,
+        precision: float = 1.0,
+        nonlinear: NonlinearPower | None = None,
+        *,
+        non_limber: Collection[Pair] = (),
+        redshift_space: Collection[Pair] = (),
     ) -> None:
         rows = survey.rows
         keys = [survey.window_key(row) for row in rows]
@@ -43,10 +52,12 @@ class TwoPointModel(eqx.Module):
         folded = dict(zip(distinct, multipoles.fold(windows), strict=True))
 
         pairs = list(dict.fromkeys(pair for _, pair in rows.segments))
-        clustering = [pair for pair in pairs if pair[0].kind == pair[1].kind == "lens"]
+        exact = [pair for pair in pairs if pair in non_limber]
         self.multipoles = multipoles
         self.linear = linear_theory()
-        self.spectra = Spectra(survey, pairs, multipoles, precision, clustering, nonlinear)
+        self.spectra = Spectra(
+            survey, pairs, multipoles, precision, exact, nonlinear, redshift_space
+        )
 
         longest = max(map(len, rows.segments.values()))
         self.segment_pair = np.array([pairs.index(pair) for _, pair in rows.segments], np.int32)

@@ -1,6 +1,6 @@
 """Angular spectra: one projection for all tracer pairs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -40,6 +40,7 @@ class Spectra(eqx.Module):
         precision: float,
         exact_pairs: Sequence[Pair] = (),
         nonlinear: NonlinearPower | None = None,
+        redshift_space: Collection[Pair] = (),
     ) -> None:
         self.pairs = tuple(pairs)
         self.log_nu = np.log(multipoles.nu)
@@ -50,12 +51,16 @@ class Spectra(eqx.Module):
         self.beyond_limber = None
         if exact_pairs:
             z = self.tracers.grid.cells.z
-            z_max = max(survey.redshifts(t).support[1] for pair in exact_pairs for t in pair)
+            z_max = max(
+                survey.redshifts(t).support[1] if t.bin else z[-1]
+                for pair in exact_pairs
+                for t in pair
+            )
             farthest = min(int(np.searchsorted(z, 1.3 * z_max + 0.2)), len(z) - 1)
             self.beyond_limber = BeyondLimber(
                 self.tracers.tracers,
                 exact_pairs,
-                True,
+                redshift_space,
                 farthest,
                 multipoles.nu,
                 self.tracers.refinement,
