@@ -1,5 +1,6 @@
 # The baseline analysis of Xu et al. 2025 (arXiv:2510.25596).
 title: DES Y3 x Planck PR4
+blind: false
 
 survey:
   sources: {file: "data:des-y3-planck-pr4/nz_source_Y3_unblinded_02_26_21.txt", z_is: lower_edge}
@@ -45,6 +46,9 @@ covariance:
     bias_1: 1.448, bias_2: 1.666, bias_3: 1.860, bias_4: 1.756, bias_5: 1.924, bias_6: 1.865,
     magnification_1: 0.43, magnification_2: 0.30, magnification_3: 1.75, magnification_4: 1.94,
     magnification_5: 1.56, magnification_6: 2.96}
+
+projection:
+  non_limber: [lens-lens]  # with redshift-space distortions; the other probes are Limber
 
 baryons:
   pcs: data:des-y3-planck-pr4/DESY3xPLKR4_6x2pt_antilles_baseline_archive.pca
