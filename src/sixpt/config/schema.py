@@ -1,13 +1,14 @@
 """The whole config."""
 
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
-from pydantic import Field, StrictBool, field_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
 
 from sixpt.config.baryons import BaryonsSection
 from sixpt.config.base import Number, Positive, Section
 from sixpt.config.cosmology import Nonlinear
 from sixpt.config.covariance import CovarianceSection
+from sixpt.config.external import External
 from sixpt.config.model import Alignment, ProjectionSection
 from sixpt.config.parameters import CorrelatedPrior, Parameter, SamplerSection
 from sixpt.config.survey import CutsSection, DataSection, ProbeName, SurveySection
@@ -18,6 +19,7 @@ PROBE_SETS = {
     "3x2pt": ("xi_plus", "xi_minus", "gamma_t", "w", "c_ss", "c_gs", "c_gg"),
     "c3x2pt": ("w_gk", "w_sk", "c_gk", "c_sk", "c_kk"),
     "shear": ("xi_plus", "xi_minus", "c_ss"),
+    "none": (),
 }
 
 
@@ -26,13 +28,14 @@ class Config(Section):
     blind: StrictBool | None = None
     probes: str | list[ProbeName] = "6x2pt"
     survey: SurveySection = SurveySection()
-    data: DataSection
+    data: DataSection = DataSection()
     cuts: CutsSection = CutsSection()
     covariance: CovarianceSection = CovarianceSection()
     baryons: BaryonsSection | None = None
     intrinsic_alignment: Alignment = "nla"
     nonlinear: Nonlinear = "halofit"
     projection: ProjectionSection = ProjectionSection()
+    external: list[External] = []
     precision: Number = Field(1.0, ge=0.5, le=4)
     parameters: dict[str, Parameter]
     correlated_priors: list[CorrelatedPrior] = []
@@ -62,6 +65,22 @@ class Config(Section):
                 "if you may see the results"
             )
         return value
+
+    @field_validator("external", mode="before")
+    @classmethod
+    def _known_data_sets(cls, value: Any) -> Any:
+        names = value if isinstance(value, list | tuple) else [value]
+        for name in names:
+            if name not in get_args(External):
+                hint = suggest(str(name), get_args(External))
+                raise ValueError(f"unknown data set '{name}'. {hint}")
+        return list(dict.fromkeys(names))
+
+    @model_validator(mode="after")
+    def _has_data(self) -> Self:
+        if self.probe_names and not (self.data.vector or self.data.simulate):
+            raise ValueError("data: is missing; give its file, vector or simulate")
+        return self
 
     @property
     def probe_names(self) -> tuple[str, ...]:

@@ -96,7 +96,8 @@ class DataSection(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        self.require_one_of("vector", "simulate")
+        if self.vector:
+            self.require_one_of("vector", "simulate")
         return self
 
 
