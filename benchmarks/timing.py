@@ -1,10 +1,16 @@
-"""The unit of time in every benchmark: one CAMB call on one thread, timed in the same run."""
+"""The unit of time in every benchmark: one call of CAMB 2.0.5 on one thread, in the same run.
+
+CAMB's speed changes greatly between versions, so the unit has its own copy:
+
+    pip install --no-deps --target benchmarks/.unit camb==2.0.5
+"""
 
 import os
 import subprocess
 import sys
 import time
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -22,8 +28,15 @@ def best_of(function, repeats=5, calls=1):
 
 
 @cache
-def camb_call_seconds():
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+def camb_call_seconds(installed=False):
+    """With `installed`, the same call in the CAMB that sixpt itself uses."""
+    unit = Path(__file__).parent / ".unit"
+    if not unit.exists():
+        sys.exit(__doc__)
+    environment = os.environ | {
+        "OMP_NUM_THREADS": "1",
+        "PYTHONPATH": "" if installed else str(unit),
+    }
     return float(subprocess.check_output([sys.executable, __file__], env=environment))
 
 
