@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from sixpt.assembly.baryons import build_baryons
+from sixpt.assembly.baryons import Feedback
 from sixpt.assembly.cosmology import cosmology_domain
 from sixpt.assembly.covariance import Uncertainty
 from sixpt.assembly.model import build_model
@@ -29,6 +29,7 @@ from sixpt.config.schema import Config
 from sixpt.formats.registry import fetch
 from sixpt.likelihood.gaussian import GaussianLikelihood
 from sixpt.likelihood.posterior import Posterior, Prediction
+from sixpt.likelihood.prior import Prior
 from sixpt.runtime.cache import keep_compiled_programs
 from sixpt.runtime.errors import ConfigError, SixptError
 from sixpt.theory import views
@@ -67,19 +68,26 @@ class Analysis:
         self.domain = cosmology_domain(config)
         self._gravity_fiducial = fiducial_values(config, self.observation.whole, self.survey)
         self.uncertainty = Uncertainty(config, self.observation, self._gravity_fiducial)
-        self.baryons = build_baryons(config, self.observation)
-        declared = declared_values(config)
+        self.baryons = Feedback(
+            config, self.observation, self.uncertainty, self._gravity_fiducial, lambda: self.model
+        )
+        declared = self.baryons.section.fiducial | declared_values(config)
         amplitudes = {name: declared.get(name, 0.0) for name in self.baryons.names}
         self._fiducial = self._gravity_fiducial | amplitudes
-        self.prior = build_prior(
-            config, self.observation, self._fiducial, self.baryons, self.domain
+        self._wide_prior = build_prior(
+            config, self.observation, self._fiducial, self.baryons.outline, self.domain
         )
-        self.sampled = self.prior.names
+        self.sampled = self._wide_prior.names
         self._compiled: dict[str, Callable] = {}
 
     @property
     def fiducial(self) -> dict[str, float]:
         return dict(self._fiducial)
+
+    @cached_property
+    def prior(self) -> Prior:
+        """Made on first use, because the prior on Q1 may need the PCs."""
+        return self.baryons.inform(self._wide_prior)
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -96,7 +104,10 @@ class Analysis:
         if self.observation.values is not None:
             return _read_only(self.observation.values[self.observation.kept])
         assert self.truth is not None and self.config.data.simulate is not None
-        data = np.array(self.predict(self.truth))
+        if (scenario := self.baryons.data_scenario) is None:
+            data = np.array(self.predict(self.truth))
+        else:
+            data = self.baryons.vectors([scenario], self.truth)[1]
         if (seed := self.config.data.simulate.noise_seed) is not None:
             normal = np.random.default_rng(seed).standard_normal(len(data))
             data += np.linalg.cholesky(self.covariance) @ normal
@@ -104,10 +115,14 @@ class Analysis:
 
     @cached_property
     def truth(self) -> dict[str, float] | None:
-        """The parameters of simulated data."""
+        """The parameters of simulated data. The Q are the scenario's own, if they hold one."""
         if (simulate := self.config.data.simulate) is None:
             return None
-        return point_from(self.config, simulate.at, self._fiducial, self.survey, "data.simulate.at")
+        at = point_from(self.config, simulate.at, self._fiducial, self.survey, "data.simulate.at")
+        if (scenario := self.baryons.data_scenario) and self.baryons.model_pcs.any():
+            amplitudes = self.baryons.amplitudes(self.baryons.changes([scenario], at))[0]
+            at |= zip(self.baryons.names, amplitudes.tolist(), strict=True)
+        return at
 
     @cached_property
     def model(self) -> TwoPointModel:
@@ -120,7 +135,9 @@ class Analysis:
 
     @cached_property
     def prediction(self) -> Prediction:
-        return jax.device_put(Prediction(self.model, self.baryons.pcs))
+        scenario = self.baryons.model_scenario
+        ratio = scenario.log10_ratio if scenario else None
+        return jax.device_put(Prediction(self.model, self.baryons.model_pcs, ratio))
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -134,7 +151,7 @@ class Analysis:
 
     def derived(self, params: Values | None = None) -> dict[str, Array]:
         """sigma8 and S8."""
-        return self._call("prediction", Prediction.derived, params)
+        return self._call("_gravity_only", Prediction.derived, params)
 
     def log_likelihood(self, params: Values | None = None) -> Array:
         """Minus half of chi^2."""
@@ -142,7 +159,7 @@ class Analysis:
 
     def log_prior(self, params: Values | None = None) -> Array:
         """The normalised prior density of the sampled parameters."""
-        return self._call("prior", type(self.prior).log_density, params, in_range=False)
+        return self._call("prior", Prior.log_density, params, in_range=False)
 
     def log_posterior(self, params: Values | None = None) -> Array:
         fixed = {name: value for name, value in (params or {}).items() if name not in self.sampled}
@@ -191,8 +208,13 @@ class Analysis:
         return run_analysis(self, None if out is None else Path(out), overwrite, progress)
 
     @cached_property
+    def _gravity_only(self) -> Prediction:
+        return Prediction(self.model, np.zeros((0, len(self.rows))))
+
+    @cached_property
     def _from_unit_cube(self) -> Callable:
-        return jax.jit(self.prior.from_unit_cube)
+        with jax.core.eval_context():
+            return jax.jit(self.prior.from_unit_cube)
 
     def _complete(self, params: Values | None, in_range: bool = True) -> dict[str, Any]:
         complete = self._fiducial | dict(params or {})
@@ -217,7 +239,7 @@ class Analysis:
         except (TypeError, ValueError):
             raise SixptError("Each parameter must be one number; use jax.vmap for many.") from None
         if method.__qualname__ not in self._compiled:
-            with jax.ensure_compile_time_eval():
+            with jax.core.eval_context():  # outside any trace that the caller is in
                 pytree = getattr(self, part)
             self._compiled[method.__qualname__] = _compile(method, pytree, tuple(self._fiducial))
         return self._compiled[method.__qualname__](vector)

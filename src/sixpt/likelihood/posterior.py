@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from sixpt.baryons.scenario import Grid, with_feedback
 from sixpt.cosmology.table import Params
 from sixpt.likelihood.gaussian import GaussianLikelihood
 from sixpt.likelihood.prior import Prior
@@ -16,10 +17,13 @@ class Prediction(eqx.Module):
 
     gravity_only: TwoPointModel
     pcs: np.ndarray  # (components, rows)
+    scenario: Grid | None = None  # log10 of a ratio that multiplies the nonlinear power
 
     def __call__(self, params: Params) -> Array:
         amplitudes = jnp.array([params[f"Q{i + 1}"] for i in range(len(self.pcs))], dtype=float)
-        return self.gravity_only(params) + amplitudes @ self.pcs
+        if self.scenario is None:
+            return self.gravity_only(params) + amplitudes @ self.pcs
+        return with_feedback(self.gravity_only, params, self.scenario) + amplitudes @ self.pcs
 
     def derived(self, params: Params) -> dict[str, Array]:
         sigma8 = self.gravity_only.linear(params).sigma8()

@@ -28,6 +28,10 @@ covariance:
     f_sky: 0.67
     noise: {white_level: 2e-7, knee: 400}
 
+baryons:  # one PC from the SP(k) library, under the baryon-fraction prior
+  library: spk
+  fiducial: {Q1: 0.028}  # near that prior's centre
+
 omega_b_h2_range: [0.005, 0.04]
 
 parameters:
