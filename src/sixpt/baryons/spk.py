@@ -90,7 +90,7 @@ def _response() -> dict[str, np.ndarray]:
 
 
 def _tabulate() -> dict[str, np.ndarray]:
-    """At each (z, k): the optimal mass, the calibrated limits of f_b, and the ratio between them."""
+    """At each (z, k): the optimal mass, the limits of f_b, and the ratio between them."""
     import pyspk
 
     masses, limits, ratios = [], [], []
