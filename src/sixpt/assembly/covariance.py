@@ -1,25 +1,36 @@
 """From the config to the covariance of the kept rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sixpt.assembly.noise import build_noise, build_sky
 from sixpt.assembly.observation import Observation
-from sixpt.assembly.parameters import point_from
-from sixpt.config.covariance import CmbNoise, CovarianceSection
+from sixpt.assembly.parameters import point_from, survey_parameters
 from sixpt.config.schema import Config
-from sixpt.covariance.gaussian import Noise, gaussian_covariance
-from sixpt.formats.cosmolike import read_templates
+from sixpt.covariance.analytic import Analytic
+from sixpt.covariance.checks import check_positive_definite, hartlap_factor, symmetric
+from sixpt.covariance.gaussian import Noise
+from sixpt.covariance.labelled import Covariance
+from sixpt.covariance.point_mass import point_mass_lenses
+from sixpt.formats.cosmolike import read_covariance, read_templates
 from sixpt.formats.registry import locate
-from sixpt.formats.text import read_by_multipole, read_numbers
 from sixpt.likelihood.gaussian import precision_matrix
-from sixpt.runtime.cache import cached
 from sixpt.runtime.errors import ConfigError, DataError
-from sixpt.survey.footprint import FULL_SKY_DEG2, Footprint
-from sixpt.survey.rows import CMB, Tracer
-from sixpt.survey.survey import ARCMIN, Survey
+from sixpt.survey.footprint import Sky
+from sixpt.survey.rows import Rows
+
+_ONLY_FOR_COMPUTING = (
+    "terms",
+    "footprint",
+    "shape_noise_per_component",
+    "source_density_per_arcmin2",
+    "lens_density_per_arcmin2",
+    "cmb",
+)
 
 
 class Uncertainty:
@@ -28,15 +39,40 @@ class Uncertainty:
     def __init__(
         self, config: Config, observation: Observation, fiducial: Mapping[str, float]
     ) -> None:
-        self._inputs = config, observation, fiducial
+        self._config, self._observation, self._fiducial = config, observation, fiducial
+        self._section, self._survey = config.covariance, observation.survey
+        self._rows = self._survey.rows
+        self._computed = self._section.file is None and (
+            self._section.compute or observation.covariance is None
+        )
+        self._refuse_ignored_settings()
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        return build_covariance(*self._inputs)
+        if self._computed:
+            matrix = self._analytic.covariance(list(self._section.terms), *self._noise_and_sky)
+        else:
+            matrix = self._supplied()
+        for where, block in self._simulated_blocks():
+            matrix[where] = block
+        for extra in self._extras():
+            matrix += extra
+        check_positive_definite(matrix, self._rows, self._name)
+        return matrix
 
     @cached_property
     def point_mass(self) -> np.ndarray:
-        return build_point_mass(*self._inputs)
+        """The (kept rows, templates) matrix U: the likelihood's covariance is C + U U^T."""
+        choice, kept = self._point_mass_choice, self._observation.kept
+        if choice == "none":
+            return np.zeros((len(self._rows), 0))
+        if choice == "survey":
+            return self._analytic.point_mass()
+        if _is_labelled(path := locate(choice)):
+            templates = Covariance.load(path).select(self._rows, path).point_mass
+        else:
+            templates = read_templates(path, len(kept))[kept]
+        return templates[:, templates.any(axis=0)]
 
     @cached_property
     def precision(self) -> np.ndarray:
@@ -47,75 +83,146 @@ class Uncertainty:
         difference = np.asarray(difference)
         return float(difference @ self.precision @ difference)
 
+    def by_term(self) -> Covariance:
+        """`covariance` with its labels, and the terms whose sum it is."""
+        if self._computed:
+            noise, sky = self._noise_and_sky
+            terms = {str(t): self._analytic.term(t, noise, sky) for t in self._section.terms}
+        else:
+            terms = {"supplied": self._supplied()}
+        for where, block in self._simulated_blocks():
+            for matrix in terms.values():
+                matrix[where] = 0
+            terms.setdefault("simulated", np.zeros((len(self._rows),) * 2))[where] = block
+        for extra in self._extras():
+            terms["extra"] = terms.get("extra", 0) + extra
+        total = sum(terms.values(), start=np.zeros(()))
+        check_positive_definite(total, self._rows, self._name)
+        return Covariance(self._rows, total, terms, self.point_mass)
 
-def build_covariance(
-    config: Config, observation: Observation, fiducial: Mapping[str, float]
-) -> np.ndarray:
-    section, survey = config.covariance, observation.survey
-    params = point_from(config, section.at, fiducial, observation.whole, "covariance.at")
-    noise = _noise(section, survey)
-    covariance = cached(
-        "covariance",
-        (survey.contents(), params, noise, config.precision),
-        lambda: {"gaussian": gaussian_covariance(survey, params, noise, config.precision)},
-    )["gaussian"]
-    for block in section.simulated_blocks:
-        of_probe = observation.whole.rows.probe == block.probe
-        size, kept = int(of_probe.sum()), observation.kept[of_probe]
-        matrix = read_numbers(path := locate(block.file))
-        if matrix.shape != (size, size):
-            raise DataError(f"{path}: is {matrix.shape}, but {block.probe} has {size} rows.")
-        hartlap = (block.simulations - kept.sum() - 2) / (block.simulations - 1)
-        where = np.flatnonzero(survey.rows.probe == block.probe)
-        covariance[np.ix_(where, where)] = matrix[np.ix_(kept, kept)] / hartlap
-    return covariance
+    def describe(self) -> list[str]:
+        """Sentences for the output: where the matrix comes from, and the point mass."""
+        section = self._section
+        origin = f"computed ({', '.join(section.terms)})" if self._computed else self._origin
+        parts = [origin]
+        if section.simulations:
+            parts.append(f"Hartlap factor for {section.simulations} simulations")
+        parts += [
+            f"{block.probe} from {block.simulations} simulations, with the Hartlap factor"
+            for block in section.simulated_blocks
+            if block.probe in self._rows.probes
+        ]
+        parts += [f"plus {Path(file).name}" for file in section.extra]
+        lines = [f"Covariance: {'; '.join(parts)}."]
+        if (choice := self._point_mass_choice) == "survey":
+            lines.append("Point mass: marginalised, with templates computed from the survey.")
+        elif choice != "none" and self.point_mass.size:
+            lines.append(f"Point mass: marginalised, with the templates of {Path(choice).name}.")
+        elif point_mass_lenses(self._rows):
+            lines.append(
+                "Point mass: not marginalised, unless the matrix already holds it. Set "
+                "covariance.point_mass to survey to add it."
+            )
+        return lines
+
+    def _refuse_ignored_settings(self) -> None:
+        section = self._section
+        if self._computed and section.simulations:
+            raise ConfigError(
+                "covariance.simulations: describes a supplied matrix, but this one is computed. "
+                "For one probe's block, use simulated_blocks."
+            )
+        unused = section.changed(*_ONLY_FOR_COMPUTING, *["at"] * (section.point_mass != "survey"))
+        if unused and not self._computed:
+            other = "remove covariance.file" if section.file else "set covariance.compute to true"
+            raise ConfigError(
+                f"covariance: the matrix is {self._origin}, so {', '.join(unused)} would be "
+                f"ignored. Remove them (null removes an inherited key), or {other}."
+            )
+        for index, block in enumerate(section.simulated_blocks):
+            if block.probe not in self._observation.whole.rows.probes:
+                raise ConfigError(
+                    f"covariance.simulated_blocks.{index}: the data have no {block.probe}."
+                )
+
+    @property
+    def _origin(self) -> str:
+        return f"that of {self._section.file}" if self._section.file else "the data file's"
+
+    @property
+    def _name(self) -> str:
+        section = self._section
+        whole = "The computed covariance" if self._computed else "The data file's covariance"
+        added = [*(block.file for block in section.simulated_blocks), *section.extra]
+        return (section.file or whole) + f" with {', '.join(added)}" * bool(added)
+
+    @property
+    def _point_mass_choice(self) -> str:
+        """survey, none or a file. Unless asked, nothing is added to a matrix from elsewhere."""
+        choice, file = self._section.point_mass, self._section.file
+        if choice is None and self._computed:
+            choice = "survey"
+        elif choice is None:
+            choice = file if file and _is_labelled(Path(file)) else "none"
+        return "none" if choice == "survey" and not point_mass_lenses(self._rows) else choice
+
+    @cached_property
+    def _analytic(self) -> Analytic:
+        config, whole = self._config, self._observation.whole
+        point = point_from(config, self._section.at, self._fiducial, whole, "covariance.at")
+        params = {}
+        for name in survey_parameters(config, self._rows.tracers):
+            if name not in point:
+                raise ConfigError(f"covariance.at.{name}: is missing; these rows need it.")
+            params[name] = point[name]
+        return Analytic(self._survey, params, config.precision)
+
+    @cached_property
+    def _noise_and_sky(self) -> tuple[Noise, Sky]:
+        return build_noise(self._section, self._survey), build_sky(self._section, self._rows)
+
+    def _supplied(self) -> np.ndarray:
+        section, observation = self._section, self._observation
+        if section.file:
+            matrix = _read_matrix(section.file, observation.whole.rows, observation.kept)
+        else:
+            assert observation.covariance is not None
+            name, count = "The data file's covariance", len(observation.kept)
+            if observation.covariance.shape != (count, count):
+                raise DataError(f"{name}: is {observation.covariance.shape}, for {count} rows.")
+            block = observation.covariance[np.ix_(observation.kept, observation.kept)]
+            matrix = symmetric(np.asarray(block, dtype=float), self._rows, name)
+        if section.simulations:
+            matrix /= hartlap_factor(section.simulations, len(matrix), "covariance.simulations")
+        return matrix
+
+    def _simulated_blocks(self) -> Iterator[tuple[tuple, np.ndarray]]:
+        whole, kept = self._observation.whole.rows, self._observation.kept
+        for index, block in enumerate(self._section.simulated_blocks):
+            of_probe, where = whole.probe == block.probe, self._rows.probe == block.probe
+            if where.any():
+                field = f"covariance.simulated_blocks.{index}"
+                factor = hartlap_factor(block.simulations, int(where.sum()), field)
+                try:
+                    matrix = _read_matrix(block.file, whole[of_probe], kept[of_probe])
+                except DataError as error:
+                    raise DataError(f"{field} ({block.probe}): {error}") from None
+                yield np.ix_(where, where), matrix / factor
+
+    def _extras(self) -> Iterator[np.ndarray]:
+        for file in self._section.extra:
+            yield _read_matrix(file, self._observation.whole.rows, self._observation.kept)
 
 
-def build_point_mass(
-    config: Config, observation: Observation, fiducial: Mapping[str, float]
-) -> np.ndarray:
-    """The (kept rows, templates) matrix U: the likelihood's covariance is C + U U^T."""
-    if config.covariance.point_mass is None:
-        return np.zeros((observation.kept.sum(), 0))
-    templates = read_templates(locate(config.covariance.point_mass), len(observation.kept))
-    return templates[observation.kept]
+def _is_labelled(path: Path) -> bool:
+    return path.suffix.lower() == ".npz"
 
 
-def _noise(section: CovarianceSection, survey: Survey) -> Noise:
-    def per_bin(key: str, count: int) -> np.ndarray:
-        values = getattr(section, key)
-        if len(values) != count:
-            raise ConfigError(f"covariance.{key}: needs {count} values, one for each bin.")
-        return np.array(values)
-
-    kinds = {tracer.kind for tracer in survey.rows.tracers}
-    white: dict[Tracer, float] = {}
-    if "source" in kinds:
-        variance = per_bin("shape_noise_per_component", len(survey.sources)) ** 2
-        level = variance / per_bin("source_density_per_arcmin2", len(survey.sources))
-        white |= {Tracer("source", i): x * ARCMIN**2 for i, x in enumerate(level, 1)}
-    if "lens" in kinds:
-        level = 1 / per_bin("lens_density_per_arcmin2", len(survey.lenses))
-        white |= {Tracer("lens", i): x * ARCMIN**2 for i, x in enumerate(level, 1)}
-    if section.footprint is None:
-        raise ConfigError("covariance.footprint: is missing; give at least area_deg2.")
-    f_sky = min(section.footprint.area_deg2 / FULL_SKY_DEG2, 1.0)
-    spectrum = section.footprint.spectrum
-    footprint = (
-        Footprint(f_sky, read_by_multipole(locate(spectrum))) if spectrum else Footprint.cap(f_sky)
-    )
-    if CMB not in survey.rows.tracers:
-        return Noise(white, footprint)
-    if section.cmb is None:
-        raise ConfigError("covariance.cmb: is missing; CMB lensing needs f_sky and noise.")
-    return Noise(white, footprint, _cmb_noise(section.cmb.noise), section.cmb.f_sky)
-
-
-def _cmb_noise(section: CmbNoise) -> np.ndarray:
-    if section.file is None:
-        return section.white_level * (1 + (np.arange(100_001) / (section.knee or np.inf)) ** 2)
-    noise = read_by_multipole(locate(section.file))
-    if section.undo_filter is None:
-        return noise
-    scale, power = section.undo_filter
-    return noise * np.exp(2 * (np.arange(len(noise)) / scale) ** power)
+def _read_matrix(reference: str, rows: Rows, kept: np.ndarray) -> np.ndarray:
+    """The kept part of a matrix, by its own labels or else in the order of `rows`."""
+    path = locate(reference)
+    if _is_labelled(path):
+        matrix = Covariance.load(path).select(rows[kept], path).matrix
+    else:
+        matrix = read_covariance(path, len(rows))[np.ix_(kept, kept)]
+    return symmetric(np.asarray(matrix, dtype=float), rows[kept], path)

@@ -1,123 +1,110 @@
 """The Gaussian covariance of any rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from functools import cache
 
-import jax
 import numpy as np
 
-from sixpt.cosmology.linear import linear_theory
+from sixpt.covariance.windows import Segment, Windows, fill_by_segment
 from sixpt.runtime.errors import DataError
-from sixpt.survey.footprint import Footprint
-from sixpt.survey.rows import CMB, PROBES, Pair, Row, Tracer
-from sixpt.survey.survey import ARCMIN, Survey
-from sixpt.theory.multipoles import e_mode_factor
-from sixpt.theory.spectra import Spectra, survey_multipoles
+from sixpt.survey.footprint import Sky
+from sixpt.survey.rows import CMB, Pair, Rows, Tracer
+from sixpt.survey.survey import ARCMIN
 
-_EVERY_MULTIPOLE_TO = 400  # beyond it, angular windows are sampled at steps of ell / 400
+_FEWEST_PAIRS = 1e-3  # of those that a survey without edges would have
 
 
 @dataclass(frozen=True)
 class Noise:
-    """Noise spectra [sr], and the sky that was observed.
+    """Noise spectra [sr].
 
     `white` is 1 / n for a lens bin and sigma_component^2 / n for a source bin. `cmb` is N_L of the
-    convergence, from 0. The CMB map is taken to contain the galaxy footprint, or the reverse.
+    convergence, from 0.
     """
 
     white: Mapping[Tracer, float]
-    footprint: Footprint
     cmb: np.ndarray | None = None
-    cmb_f_sky: float = 1.0
-
-    def f_sky(self, pair: Pair) -> float:
-        return min(self.cmb_f_sky if tracer == CMB else self.footprint.f_sky for tracer in pair)
 
 
 def gaussian_covariance(
-    survey: Survey, params: Mapping[str, float], noise: Noise, precision: float = 1.0
+    rows: Rows,
+    windows: Windows,
+    spectra: Callable[[np.ndarray], dict[Pair, np.ndarray]],
+    noise: Noise,
+    sky: Sky,
 ) -> np.ndarray:
     """Cov = sum over ell of W W' (C_ac C_bd + C_ad C_bc) / ((2 ell + 1) f_sky), C with noise.
 
-    Spectra are Limber. Between real-space rows, the product of two white noises is replaced by
-    pair counts, which carry the footprint's edge loss.
+    Between real-space rows, the product of two white noises is replaced by pair counts, which
+    carry the footprint's edge loss.
     """
-    rows = survey.rows
-    ell, weights, windows = sampled_windows(survey, precision)
-    total = limber_spectra(survey, params, ell, precision)
+    pair_noise = _pair_noise(rows, noise, sky)
+    ell, sampled = windows.sampled()
+    per_mode, total = np.gradient(ell) / (2 * ell + 1), spectra(ell)
     for tracer in rows.tracers:
-        extra = _cmb_noise(noise, survey, ell, windows) if tracer == CMB else noise.white[tracer]
+        extra = _cmb_noise(noise, windows, ell) if tracer == CMB else noise.white[tracer]
         total[tracer, tracer] = total[tracer, tracer] + extra
+    segments = windows.segments
+    lengths = [int(np.searchsorted(ell, windows.reach(s), "right")) for s in segments]
+    weights = cache(lambda numbers: sampled[list(numbers)])
 
-    def product(one: Pair, other: Pair, real_space: bool) -> np.ndarray:
-        counted = real_space and one[0] == one[1] != CMB and other[0] == other[1] != CMB
-        white = noise.white[one[0]] * noise.white[other[0]] if counted else 0.0
-        return total[one] * total[other] - white
+    def variance(one: Segment, other: Segment, count: int) -> np.ndarray:
+        (a, b), (c, d) = one.pair, other.pair
+        result = total[a, c][:count] * total[b, d][:count]
+        result += total[a, d][:count] * total[b, c][:count]
+        if not (one.is_harmonic or other.is_harmonic or CMB in one.pair):
+            result -= (((a, b) == (c, d)) + ((a, b) == (d, c))) * noise.white[a] * noise.white[b]
+        return result * per_mode[:count] * sky.inverse_f_sky(one.pair, other.pair)
 
-    covariance = np.zeros((len(rows), len(rows)))
-    segments = [(rows[index[0]], index, windows[index]) for index in rows.segments.values()]
-    for (row, i, left), (other, j, right) in combinations_with_replacement(segments, 2):
-        (a, b), (c, d) = row.pair, other.pair
-        real_space = not (row.is_harmonic or other.is_harmonic)
-        modes = (2 * ell + 1) * max(noise.f_sky(row.pair), noise.f_sky(other.pair)) / weights
-        variance = product((a, c), (b, d), real_space) + product((a, d), (b, c), real_space)
-        block = (left * (variance / modes)) @ right.T
-        covariance[np.ix_(i, j)], covariance[np.ix_(j, i)] = block, block.T
-    return (covariance + covariance.T) / 2 + np.diag([_pair_noise(row, noise) for row in rows])
+    def blocks_from(index: int) -> Iterator[np.ndarray]:
+        one = segments[index]
+        for other, length in zip(segments[index:], lengths[index:], strict=True):
+            count = min(length, lengths[index])
+            left = weights(one.windows)[:, :count] * variance(one, other, count)
+            yield left @ weights(other.windows)[:, :count].T
 
-
-def sampled_windows(survey: Survey, precision: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Multipoles, the number of multipoles that each stands for, and (rows, multipoles) windows."""
-    keys = [survey.window_key(row) for row in survey.rows]
-    windows, dense = {}, _EVERY_MULTIPOLE_TO * precision
-    for key, row in dict(zip(keys, survey.rows, strict=True)).items():
-        special = survey.bands[row].covariance_weights if row in survey.bands else None
-        windows[key] = np.trim_zeros(
-            survey.window(row, precision) if special is None else special, "b"
-        )
-        if row.is_harmonic:
-            dense = max(dense, len(windows[key]))
-    ell_max = max(map(len, windows.values()))
-    steps = np.arange(0, np.log(ell_max / dense), 1 / (_EVERY_MULTIPOLE_TO * precision))
-    ell = np.unique(np.r_[1 : dense + 1, np.rint(dense * np.exp(steps))]).astype(int)
-    sampled = {key: np.append(w, 0)[np.minimum(ell, len(w))] for key, w in windows.items()}
-    return ell, np.gradient(ell), np.array([sampled[key] for key in keys])
+    covariance = fill_by_segment(segments, blocks_from)
+    covariance[np.diag_indices(len(rows))] += pair_noise
+    return covariance
 
 
-def limber_spectra(
-    survey: Survey, params: Mapping[str, float], ell: np.ndarray, precision: float
-) -> dict[Pair, np.ndarray]:
-    """E-mode spectra of every pair of the survey's tracers, in both orders."""
-    pairs = list(combinations_with_replacement(survey.rows.tracers, 2))
-    multipoles = survey_multipoles(survey, int(ell.max()), precision)
-    projection = Spectra(survey, pairs, multipoles, precision)
-    at_nodes = jax.jit(lambda s, linear, p: s(linear(p)))(projection, linear_theory(), dict(params))
-    spectra = {}
-    for pair, spectrum in zip(
-        pairs, np.asarray(at_nodes) @ multipoles.interpolation(ell).T, strict=True
-    ):
-        spectra[pair] = spectra[pair[::-1]] = spectrum * e_mode_factor(pair, ell)
-    return spectra
-
-
-def _cmb_noise(noise: Noise, survey: Survey, ell: np.ndarray, windows: np.ndarray) -> np.ndarray:
+def _cmb_noise(noise: Noise, windows: Windows, ell: np.ndarray) -> np.ndarray:
     assert noise.cmb is not None
-    needed = ell[np.any(windows[[CMB in row.pair for row in survey.rows]], axis=0)].max()
+    needed = max(windows.reach(segment) for segment in windows.segments if CMB in segment.pair)
     if needed >= len(noise.cmb):
         raise DataError(
             f"covariance.cmb.noise: stops at L = {len(noise.cmb) - 1}, but the rows with CMB "
-            f"lensing reach L = {needed}. Extend it, or lower the map's l_max."
+            f"lensing reach L = {needed}. Extend it, or lower survey.cmb_map.l_max."
+        )
+    usable = np.isfinite(noise.cmb[: needed + 1]) & (noise.cmb[: needed + 1] >= 0)
+    if not usable.all():
+        raise DataError(
+            f"covariance.cmb.noise: is negative or not finite at L = {np.argmin(usable)}. Check "
+            "the file's second column, and undo_filter."
         )
     return noise.cmb[np.minimum(ell, needed)]
 
 
-def _pair_noise(row: Row, noise: Noise) -> float:
-    """The variance from shot and shape noise alone: one over the number of pairs."""
-    a, b = row.pair
-    if row.is_harmonic or b == CMB:
-        return 0.0
-    ring = 2 * np.pi * (np.cos(row.lower * ARCMIN) - np.cos(row.upper * ARCMIN))
-    area = 4 * np.pi * noise.footprint.f_sky * noise.footprint.pair_fraction(row.lower, row.upper)
-    components = 2 if PROBES[row.probe].first == "source" else 1  # xi takes E and B modes
-    return components * (1 + (a == b)) * noise.white[a] * noise.white[b] / (area * ring)
+def _pair_noise(rows: Rows, noise: Noise, sky: Sky) -> np.ndarray:
+    """Each row's variance from shot and shape noise alone: one over the number of pairs."""
+
+    @cache
+    def pair_area(lower: float, upper: float) -> float:
+        assert sky.galaxies is not None
+        if (fraction := sky.galaxies.pair_fraction(lower, upper)) < _FEWEST_PAIRS:
+            raise DataError(
+                f"covariance.footprint: holds almost no pairs that are {lower:.4g} to {upper:.4g} "
+                "arcmin apart. Check the area, or cut those angles."
+            )
+        ring = 2 * np.pi * (np.cos(lower * ARCMIN) - np.cos(upper * ARCMIN))
+        return 4 * np.pi * sky.galaxies.f_sky * fraction * ring
+
+    variance = np.zeros(len(rows))
+    for index, row in enumerate(rows):
+        a, b = row.pair
+        if not (row.is_harmonic or b == CMB):
+            components = 2 if a.kind == "source" else 1  # xi takes E and B modes
+            level = components * (1 + (a == b)) * noise.white[a] * noise.white[b]
+            variance[index] = level / pair_area(row.lower, row.upper)
+    return variance
