@@ -83,8 +83,8 @@ class Uncertainty:
         difference = np.asarray(difference)
         return float(difference @ self.precision @ difference)
 
-    def by_term(self) -> Covariance:
-        """`covariance` with its labels, and the terms whose sum it is."""
+    def by_term(self, checked: np.ndarray | slice = slice(None)) -> Covariance:
+        """`covariance` with its labels and terms. The rows `checked` must be positive definite."""
         if self._computed:
             noise, sky = self._noise_and_sky
             terms = {str(t): self._analytic.term(t, noise, sky) for t in self._section.terms}
@@ -97,7 +97,7 @@ class Uncertainty:
         for extra in self._extras():
             terms["extra"] = terms.get("extra", 0) + extra
         total = sum(terms.values(), start=np.zeros(()))
-        check_positive_definite(total, self._rows, self._name)
+        check_positive_definite(total[checked][:, checked], self._rows[checked], self._name)
         return Covariance(self._rows, total, terms, self.point_mass)
 
     def describe(self) -> list[str]:

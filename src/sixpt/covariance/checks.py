@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from sixpt.runtime.errors import DataError
-from sixpt.survey.rows import Row, Rows
+from sixpt.survey.rows import CMB, Row, Rows
 
 _MOST_ASYMMETRY = 1e-5  # in correlation: the rounding of a text file
 _STRIP = 512  # rows examined at a time, to bound the memory
@@ -61,9 +61,12 @@ def check_positive_definite(matrix: np.ndarray, rows: Rows, name: object) -> Non
         if (at := _first_dependent_row(matrix[np.ix_(index, index)])) is not None:
             block, failing = label, int(index[at])
             break
+    row = rows[failing]
+    smoothed = CMB in row.pair and not row.is_harmonic
+    hint = "Angular bins narrower than the CMB map's resolution are not independent. " * smoothed
     raise DataError(
         f"{name}: is not positive definite after the cuts, in the block {block}: it first fails "
-        f"at {rows[failing]}. {_UNREPAIRED}"
+        f"at {row}. {hint}{_UNREPAIRED}"
     )
 
 

@@ -23,8 +23,9 @@ def covariance_terms(analysis: Analysis, *, all_rows: bool = False) -> Covarianc
     """The covariance of the kept rows, or of every row of the data set, with its terms."""
     if not all_rows:
         return analysis.uncertainty.by_term()
-    uncut = replace(analysis.observation, kept=np.ones_like(analysis.observation.kept))
-    return Uncertainty(analysis.config, uncut, analysis.fiducial).by_term()
+    kept = analysis.observation.kept  # rows finer than a CMB map's beam are rightly singular
+    uncut = replace(analysis.observation, kept=np.ones_like(kept))
+    return Uncertainty(analysis.config, uncut, analysis.fiducial).by_term(kept)
 
 
 def signal_to_noise(
