@@ -2,22 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
+from sixpt.assembly.survey import described_survey, map_filter
 from sixpt.config.schema import Config
-from sixpt.config.survey import CmbBands, CmbMap, Redshifts
+from sixpt.config.survey import CmbMap, DataSection, SurveySection
+from sixpt.cosmology.background import Redshifts
+from sixpt.cosmology.constants import HUBBLE_DISTANCE
 from sixpt.cosmology.linear import linear_theory
-from sixpt.formats import cosmolike
+from sixpt.formats.cosmolike import read_mask
+from sixpt.formats.datafile import Choices, DataFile
+from sixpt.formats.files import read_data_file
 from sixpt.formats.registry import locate
-from sixpt.formats.text import read_by_multipole, read_indexed, read_numbers
+from sixpt.formats.text import read_indexed
 from sixpt.runtime.errors import ConfigError, DataError
 from sixpt.survey.cuts import ScaleCut
-from sixpt.survey.redshifts import RedshiftDistribution
-from sixpt.survey.rows import Row
-from sixpt.survey.survey import Band, Survey, cmb_filter
+from sixpt.survey.rows import PROBES, Rows
+from sixpt.survey.survey import Survey
 
-MOST_ROWS = 30_000
+_LINEAR_BIAS_FAILS = 3.0  # [Mpc/h], below the loosest published cuts
 
 
 @dataclass(frozen=True)
@@ -28,20 +34,51 @@ class Observation:
     values: np.ndarray | None  # None if the data are to be simulated
     kept: np.ndarray
     covariance: np.ndarray | None = None  # of every row, if the data file has one
+    file: DataFile | None = None
 
     @property
     def survey(self) -> Survey:
         return self.whole.select(self.kept)
 
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know of how the data were read and cut."""
+        notes = []
+        if self.file:
+            notes += [f"Dropped {name} ({why})." for name, why in self.file.dropped.items()]
+            notes += self.file.notes
+        return notes + _small_scale_notes(self.survey)
+
 
 def read_observation(config: Config) -> Observation:
     """Every row of the data set, before any cut."""
-    survey = _survey(config)
-    count = len(survey.rows)
-    if count > MOST_ROWS:
-        raise ConfigError(f"survey: has {count} rows; the limit is {MOST_ROWS}. Use fewer bins.")
-    values = read_indexed(locate(config.data.vector), count) if config.data.vector else None
-    return Observation(survey, values, np.ones(count, dtype=bool))
+    data = config.data
+    if not (data.is_measured or data.simulate):  # with `probes: none`
+        return Observation(Survey((), (), Rows(())), np.zeros(0), np.zeros(0, dtype=bool))
+    if data.file is None:
+        survey = described_survey(config.survey)
+        count = len(survey.rows)
+        values = read_indexed(locate(data.vector), count, finite=False) if data.vector else None
+        return Observation(survey, values, np.ones(count, dtype=bool))
+    for key in SurveySection.model_fields:
+        if getattr(config.survey, key) and key != "cmb_map":
+            raise ConfigError(f"survey.{key}: data.file describes the survey. Remove one of them.")
+    file = read_file(data, config.survey.cmb_map)
+    values = None if data.simulate else file.values
+    return Observation(file.survey, values, np.ones(len(file.values), bool), file.covariance, file)
+
+
+def read_file(data: DataSection, cmb_map: CmbMap | None, decide: bool = False) -> DataFile:
+    assert data.file is not None
+    choices = Choices(
+        data.drop,
+        data.redshift_tables,
+        data.angle_unit,
+        data.angles_are,
+        map_filter(cmb_map),
+        decide,
+    )
+    return read_data_file(locate(data.file), choices)
 
 
 def apply_cuts(
@@ -49,87 +86,56 @@ def apply_cuts(
 ) -> Observation:
     survey = observation.whole
     kept = np.isin(survey.rows.probe, config.probe_names)
+    if not config.probe_names:
+        return replace(observation, kept=kept)
+    absent = [probe for probe in config.probe_names if probe not in survey.rows.probes]
+    if absent and (isinstance(config.probes, list) or not kept.any()):
+        missing = absent[0] if isinstance(config.probes, list) else config.probes
+        raise ConfigError(
+            f"probes: the data have no {missing}, only {', '.join(survey.rows.probes)}."
+        )
+    if observation.file and observation.file.mask is not None:
+        kept &= observation.file.mask
     if config.cuts.mask:
-        kept &= cosmolike.read_mask(locate(config.cuts.mask), len(kept))
-    comoving = any(cut.unit == "mpc_h" for cut in config.cuts.scales)
-    cosmology = linear_theory()(fiducial) if comoving else None
+        kept &= _mask(locate(config.cuts.mask), observation)
+
+    def distance(z: np.ndarray) -> np.ndarray:
+        return np.asarray(linear_theory()(fiducial).distance(Redshifts(z)))
+
     for index, cut in enumerate(config.cuts.scales):
         scale_cut = ScaleCut(cut.probe, cut.bins, cut.unit, cut.min, cut.max or np.inf)
-        kept &= scale_cut.keeps(survey, cosmology, f"cuts.scales.{index}")
-    if isinstance(config.probes, list) or not np.isin(survey.rows.probe, config.probe_names).any():
-        for probe in config.probe_names:
-            if probe not in survey.rows.probes:
-                raise ConfigError(f"probes: the data have no {probe}, only {survey.rows}.")
+        kept &= scale_cut.keeps(survey, distance, f"cuts.scales.{index}")
     if not kept.any():
         raise ConfigError("cuts: they remove every row of the chosen probes. Loosen them.")
+    if observation.values is not None and (bad := kept & ~np.isfinite(observation.values)).any():
+        raise DataError(
+            f"{config.data.file or config.data.vector}: the value of "
+            f"{survey.rows[np.argmax(bad)]} is not a finite number. Fix it, or cut that row."
+        )
     return replace(observation, kept=kept)
 
 
-def _survey(config: Config) -> Survey:
-    section = config.survey
-    sources = _distributions(section.sources, "source")
-    lenses = _distributions(section.lenses, "lens")
-    if (angles := section.angles) is None and (sources or lenses):
-        raise ConfigError("survey.angles: is missing; galaxy probes need angular bins.")
-    edges = np.geomspace(angles.min_arcmin, angles.max_arcmin, angles.bins + 1) if angles else []
-    limits = _band_limits(section.cmb_bands) if section.cmb_bands else []
-    with_cmb = section.cmb_map is not None
-    rows = cosmolike.layout(len(sources), len(lenses), list(map(float, edges)), with_cmb, limits)
-    if not rows:
-        raise ConfigError("survey: describes no data. Give sources, lenses or cmb_bands.")
-    bands = _bands(section.cmb_bands, list(rows[rows.probe == "c_kk"])) if section.cmb_bands else {}
-    return Survey(
-        sources, lenses, rows, bands, _filter(section.cmb_map) if section.cmb_map else None
-    )
+def _mask(path: Path, observation: Observation) -> np.ndarray:
+    """A mask may list every row of the file, or only those that were not dropped."""
+    used = observation.file.used if observation.file else None
+    if used is not None and len(mask := read_mask(path, None)) == len(used):
+        return mask[used]
+    return read_mask(path, len(observation.kept))
 
 
-def _distributions(section: Redshifts | None, kind: str) -> tuple[RedshiftDistribution, ...]:
-    if section is None:
-        return ()
-    if section.file and section.z_is:
-        path = locate(section.file)
-        z, *columns = read_numbers(path, finite=False).T
-        if not columns:
-            raise DataError(f"{path}: needs z in column 1, then one column of n(z) for each bin.")
-        return tuple(
-            RedshiftDistribution.from_column(z, column, section.z_is, f"{path}, {kind} bin {i}")
-            for i, column in enumerate(columns, 1)
-        )
-    return tuple(
-        RedshiftDistribution.gaussian(mean, sd, f"survey, {kind} bin {i}")
-        for i, (mean, sd) in enumerate(section.gaussians or (), 1)
-    )
+def _small_scale_notes(survey: Survey) -> list[str]:
+    def rough_distance(z: np.ndarray) -> np.ndarray:
+        grid = np.linspace(0, z.max(), 100)
+        chi = cumulative_trapezoid((0.3 * (1 + grid) ** 3 + 0.7) ** -0.5, grid, initial=0)
+        return HUBBLE_DISTANCE * np.interp(z, grid, chi)
 
-
-def _filter(section: CmbMap) -> np.ndarray:
-    window = None
-    if section.pixel_window:
-        window = read_by_multipole(path := locate(section.pixel_window))
-        if len(window) <= section.l_max:
-            raise DataError(f"{path}: stops at l = {len(window) - 1}, below survey.cmb_map.l_max.")
-    return cmb_filter(section.beam_fwhm_arcmin, section.l_min, section.l_max, window)
-
-
-def _band_limits(section: CmbBands) -> list[tuple[float, float]]:
-    given = section.limits
-    limits = read_numbers(locate(given), (2,)).tolist() if isinstance(given, str) else given
-    if not all(1 <= low <= high for low, high in limits):
-        raise ConfigError("survey.cmb_bands.limits: each band needs 1 <= first L <= last L.")
-    return [(float(low), float(high)) for low, high in limits]
-
-
-def _bands(section: CmbBands, rows: list[Row]) -> dict[Row, Band]:
-    def windows(reference: str) -> np.ndarray:
-        table = read_numbers(path := locate(reference))
-        if len(table) != len(rows):
-            raise DataError(f"{path}: has {len(table)} rows, but there are {len(rows)} bands.")
-        return np.pad(table, ((0, 0), (section.first_l, 0)))
-
-    if section.windows is None:
-        return {}
-    weights = windows(section.windows)
-    plain = windows(section.covariance_windows) if section.covariance_windows else weights
-    offsets = (
-        read_indexed(locate(section.offsets), len(rows)) if section.offsets else np.zeros(len(rows))
-    )
-    return {row: Band(weights[i], float(offsets[i]), plain[i]) for i, row in enumerate(rows)}
+    notes = []
+    for probe in survey.rows.probes:
+        if PROBES[probe].first == "lens":
+            cut = ScaleCut(probe, (), "mpc_h", _LINEAR_BIAS_FAILS)
+            if count := np.sum(~cut.keeps(survey, rough_distance, probe)):
+                notes.append(
+                    f"{count} rows of {probe} lie below {_LINEAR_BIAS_FAILS:g} Mpc/h, where linear "
+                    "galaxy bias fails. Cut them in cuts.scales."
+                )
+    return notes

@@ -78,8 +78,13 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
-        if self.probe_names and not (self.data.vector or self.data.simulate):
+        if self.probe_names and not (self.data.is_measured or self.data.simulate):
             raise ValueError("data: is missing; give its file, vector or simulate")
+        if self.probe_names and self.data.is_measured and self.blind is None:
+            raise ValueError(
+                "blind: is missing, and a config of real data must state it. Write blind: false "
+                "if you may see the results"
+            )
         return self
 
     @property

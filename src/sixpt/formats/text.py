@@ -1,14 +1,14 @@
 """Tables of numbers in text files, as codes, people and spreadsheets save them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from sixpt.runtime.errors import DataError
-from sixpt.runtime.files import read_text
 
 _MOST_BYTES = 2_000_000_000
 _STARTS_WITH_NUMBER = re.compile(r"[\s,;]*([-+]?\.?\d|[-+]?(nan|inf)\b)", re.IGNORECASE)
@@ -31,31 +31,52 @@ def read_table(path: Path, columns: Collection[int] = (), finite: bool = True) -
     """
     if path.is_file() and path.stat().st_size > _MOST_BYTES:
         raise DataError(f"{path}: text files are limited to {_MOST_BYTES // 10**9} GB.")
-    raw = read_text(path).replace('"', "").splitlines()
-    lines = [line.partition("#")[0].rstrip(" \t,;") for line in raw]
-    start = next((i for i, line in enumerate(lines) if _STARTS_WITH_NUMBER.match(line)), None)
-    if start is None:
+    above = []
+    for number, raw in _lines(path):
+        if _STARTS_WITH_NUMBER.match(first := _clean(raw)):
+            start = number
+            break
+        above.append(raw.replace('"', "").strip("# \t,;\n"))
+    else:
         raise DataError(f"{path}: holds no rows of numbers.")
-    body = {number: line for number, line in enumerate(lines[start:], start + 1) if line}
-    separator = next((mark for mark in ";," if mark in lines[start]), None)
+    separator = next((mark for mark in ";," if mark in first), None)
+
+    def body() -> Iterator[tuple[int, str]]:
+        """Streamed, because a covariance can have millions of lines."""
+        return ((n, line) for n, raw in _lines(path) if n >= start and (line := _clean(raw)))
+
     try:
-        values = np.loadtxt(body.values(), delimiter=separator, ndmin=2)
+        values = np.loadtxt((line for _, line in body()), delimiter=separator, ndmin=2)
     except ValueError:
-        raise DataError(f"{path}: {_first_fault(body, separator)}") from None
+        raise DataError(f"{path}: {_first_fault(body(), separator)}") from None
     if columns and values.shape[1] not in columns:
         expected = " or ".join(map(str, columns))
         raise DataError(f"{path}: has {values.shape[1]} columns, but needs {expected}.")
     if finite and not np.all(np.isfinite(values)):
-        number = list(body)[np.argmin(np.isfinite(values).all(axis=1))]
+        number, _ = next(islice(body(), int(np.argmin(np.isfinite(values).all(axis=1))), None))
         raise DataError(f"{path}: line {number} holds a value that is not finite. Fix it.")
-    above = [line.strip("# \t,;") for line in raw[:start] if line.strip("# \t,;")]
-    header = [name.strip() for name in above[-1].split(separator)] if above else []
+    titles = [line for line in above if line]
+    header = [name.strip() for name in titles[-1].split(separator)] if titles else []
     return TextTable(header, values)
 
 
-def read_indexed(path: Path, length: int | None = None) -> np.ndarray:
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            yield from enumerate(stream, 1)
+    except OSError as error:
+        raise DataError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    except UnicodeDecodeError:
+        raise DataError(f"{path}: not UTF-8 text. Save it as plain UTF-8.") from None
+
+
+def _clean(line: str) -> str:
+    return line.partition("#")[0].replace('"', "").rstrip(" \t,;\n")
+
+
+def read_indexed(path: Path, length: int | None = None, finite: bool = True) -> np.ndarray:
     """A vector from rows of (index from 0, value) in any order, or from one column of values."""
-    table = read_numbers(path, (1, 2))
+    table = read_numbers(path, (1, 2), finite)
     if length is not None and len(table) != length:
         raise DataError(
             f"{path}: has {len(table)} rows, but the survey has {length}. Check that the file is "
@@ -77,10 +98,11 @@ def read_by_multipole(path: Path) -> np.ndarray:
     return table[:, 1]
 
 
-def _first_fault(lines: dict[int, str], separator: str | None) -> str:
-    width = len(next(iter(lines.values())).split(separator))
-    for number, line in lines.items():
+def _first_fault(lines: Iterable[tuple[int, str]], separator: str | None) -> str:
+    width = 0
+    for number, line in lines:
         fields = line.split(separator)
+        width = width or len(fields)
         for field in fields:
             try:
                 float(field)

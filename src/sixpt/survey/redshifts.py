@@ -1,6 +1,9 @@
 """Redshift distributions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -10,6 +13,7 @@ from scipy.special import ndtr
 from sixpt.runtime.errors import DataError
 
 Z_LIMIT = 10.0  # no galaxy may lie beyond
+_SMAIL_Z_MAX = 4.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class RedshiftDistribution:
         edges = np.linspace(max(mean - 6 * sd, 0), mean + 6 * sd, 241)
         return cls.from_histogram(edges, np.diff(ndtr((edges - mean) / sd)), name)
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(self.fractions @ (self.edges[1:] + self.edges[:-1]) / 2)
 
@@ -77,9 +81,33 @@ class RedshiftDistribution:
         return spline(np.clip(z, self.edges[0], self.edges[-1]))
 
 
+def smail_bins(
+    z0: float, alpha: float, sigma_z: float, bins: int | Sequence[float], name: str
+) -> tuple[RedshiftDistribution, ...]:
+    """Photometric bins of n(z) = z^2 exp(-(z / z0)^alpha), with errors of sigma_z (1 + z).
+
+    `bins` lists their edges, or is a number of bins that hold equal shares of that n(z).
+    """
+    edges = np.linspace(0, _SMAIL_Z_MAX, 801)
+    z = (edges[1:] + edges[:-1]) / 2
+    parent = z**2 * np.exp(-((z / z0) ** alpha))
+    if isinstance(bins, int):
+        below = np.r_[0, np.cumsum(parent)]
+        bins = np.interp(np.linspace(0, below[-1], bins + 1), below, edges).tolist()
+    spread = sigma_z * (1 + z)
+    return tuple(
+        RedshiftDistribution.from_histogram(
+            edges, parent * (ndtr((high - z) / spread) - ndtr((low - z) / spread)), f"{name} {i}"
+        )
+        for i, (low, high) in enumerate(pairwise(bins), 1)
+    )
+
+
 def _check_ascending(z: np.ndarray, name: str) -> None:
     if len(z) < 4:
         raise DataError(f"{name}: n(z) needs at least 4 redshifts, and has {len(z)}.")
+    if not np.all(np.isfinite(z)):
+        raise DataError(f"{name}: z is not a finite number in row {np.argmin(np.isfinite(z)) + 1}.")
     rising = np.diff(z) > 0
     if not np.all(rising):
         at = np.argmin(rising)

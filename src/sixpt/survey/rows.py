@@ -150,8 +150,10 @@ class Rows(Sequence[Row]):
         return np.array(positions, dtype=int)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        columns = zip(Row._fields, zip(*self._rows, strict=True), strict=True)
-        return {f"row_{field}": np.array(column) for field, column in columns}
+        return {
+            f"row_{field}": np.array([row[index] for row in self])
+            for index, field in enumerate(Row._fields)
+        }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Rows":

@@ -12,6 +12,7 @@ from sixpt.survey.redshifts import RedshiftDistribution
 from sixpt.survey.rows import CMB, PROBES, Row, Rows, Tracer
 
 ARCMIN = np.pi / 10800
+ARCMIN_PER = {"arcmin": 1.0, "arcsec": 1 / 60, "deg": 60.0, "rad": 1 / ARCMIN}
 
 # Sums over multipoles fade out smoothly, ending where ell * theta reaches this.
 _LAST_PHASE = 130.0
@@ -76,7 +77,10 @@ class Survey:
     def contents(self) -> tuple:
         """All that the model and covariance depend on, for `fingerprint`."""
         bands = [self.bands.get(row) for row in self.rows]
-        return self.sources, self.lenses, self.rows.to_arrays(), bands, self.cmb_filter
+        distinct = {id(band): band for band in bands}
+        number = {key: index for index, key in enumerate(distinct)}
+        windows = list(distinct.values()), np.array([number[id(band)] for band in bands])
+        return self.sources, self.lenses, self.rows.to_arrays(), windows, self.cmb_filter
 
 
 def cmb_filter(
