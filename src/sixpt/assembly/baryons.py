@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from sixpt.baryons.library import find_scenario, match_name
 from sixpt.baryons.pc_file import PcFile, read_text_pcs
 from sixpt.baryons.relation import FEWEST_FRACTIONS, BaryonFractionPrior, Relation, fit_relation
 from sixpt.baryons.scenario import Scenario, model_vectors
+from sixpt.baryons.tables import read_scenario
 from sixpt.config.baryons import BaryonsSection
 from sixpt.config.schema import Config
 from sixpt.formats.registry import locate
@@ -75,7 +77,7 @@ class Feedback:
             self.scenario(name, f"baryons.{key}") if (name := getattr(section, key)) else None
             for key in ("model_scenario", "data_scenario")
         )
-        self._file = PcFile.load(locate(str(section.pcs))) if has_pc_file(section) else None
+        self.pc_file = PcFile.load(locate(str(section.pcs))) if has_pc_file(section) else None
         self._given = self._read_pcs(observation)
         self._support = self._find_support()
         self.outline = self._outline()
@@ -84,10 +86,12 @@ class Feedback:
         if self.informed:
             self._check_fractions()
 
-    def scenario(self, reference: str | Scenario, field: str = "scenario") -> Scenario:
+    def scenario(self, reference: str | Path | Scenario, field: str = "scenario") -> Scenario:
         if isinstance(reference, Scenario):
             return reference
-        return find_scenario(str(reference), self.library, field)
+        if isinstance(reference, Path):
+            return read_scenario(reference)
+        return find_scenario(reference, self.library, field)
 
     @property
     def training(self) -> list[Scenario]:
@@ -144,14 +148,14 @@ class Feedback:
     @cached_property
     def calibration(self) -> pca.Calibration:
         """The library on these PCs, and their P(k) modes."""
-        if self._file:
-            return self._file.calibration
+        if self.pc_file:
+            return self.pc_file.calibration
         return pca.calibrate(self.library.title, self.training, self._training_q, self._together)
 
     @cached_property
     def fitted_relation(self) -> Relation:
         """Eq. 7 fitted to the library, whether or not the config gives published coefficients."""
-        q = self._file.calibration.amplitudes if self._file else self._training_q
+        q = self.pc_file.calibration.amplitudes if self.pc_file else self._training_q
         return fit_relation(q[:, 0], self._fractions)
 
     @property
@@ -200,13 +204,13 @@ class Feedback:
 
     @property
     def _fractions(self) -> np.ndarray:
-        if self._file:
-            return self._file.calibration.baryon_fractions
+        if self.pc_file:
+            return self.pc_file.calibration.baryon_fractions
         return np.array([scenario.baryon_fraction for scenario in self.training])
 
     @property
     def _fraction_count(self) -> int:
-        if self._file:
+        if self.pc_file:
             return int(np.isfinite(self._fractions).sum())
         known = zip(self.library.names, self.library.fraction_known, strict=True)
         return sum(has for name, has in known if name not in self.held_out)
@@ -223,8 +227,8 @@ class Feedback:
         if self.section.pcs is None:
             return None
         path = locate(self.section.pcs)
-        if self._file:
-            return self._file.for_survey(self._survey, self.section.tighter_cuts, path)
+        if self.pc_file:
+            return self.pc_file.for_survey(self._survey, self.section.tighter_cuts, path)
         return read_text_pcs(path, observation.whole.rows, observation.kept)
 
     def _find_support(self) -> np.ndarray:
