@@ -9,13 +9,21 @@ from sixpt.config.model import pair_kind
 from sixpt.config.schema import Config
 from sixpt.survey.rows import Pair
 from sixpt.survey.survey import Survey
-from sixpt.theory.alignments import NLA_PARAMETERS
+from sixpt.theory.alignments import NLA_PARAMETERS, TATT_PARAMETERS
 from sixpt.theory.model import TwoPointModel
+from sixpt.theory.spectra import Physics
+
+_TATT_PRIORS = {"A2_IA": (-5.0, 5.0), "eta2_IA": (-5.0, 5.0), "b_TA": (0.0, 2.0)}
 
 
 def alignment_parameters(config: Config) -> dict[str, float]:
     """With their defaults."""
-    return NLA_PARAMETERS
+    return TATT_PARAMETERS if config.intrinsic_alignment == "tatt" else NLA_PARAMETERS
+
+
+def alignment_priors(config: Config) -> dict[str, tuple[float, float]]:
+    """The flat priors of the alignment parameters that are sampled unless the config gives them."""
+    return _TATT_PRIORS if config.intrinsic_alignment == "tatt" else {}
 
 
 def build_model(
@@ -28,10 +36,10 @@ def build_model(
         pairs = {pair for _, pair in survey.rows.segments}
         return {(a, b) for a, b in pairs if pair_kind(a.kind, b.kind) in kinds}
 
-    return TwoPointModel(
-        survey,
-        config.precision,
-        build_nonlinear(config),
+    physics = Physics(
         non_limber=pairs_of(config.projection.non_limber),
         redshift_space=pairs_of(config.projection.distorted),
+        tatt=config.intrinsic_alignment == "tatt",
+        fiducial=fiducial,
     )
+    return TwoPointModel(survey, config.precision, build_nonlinear(config), physics)

@@ -7,7 +7,7 @@ from pydantic import field_validator, model_validator
 from sixpt.config.base import Section
 from sixpt.runtime.errors import suggest
 
-Alignment = Literal["nla"]
+Alignment = Literal["nla", "tatt"]
 
 _KINDS = ("lens", "source", "cmb")
 PAIR_KINDS = tuple(f"{a}-{b}" for index, a in enumerate(_KINDS) for b in _KINDS[index:])

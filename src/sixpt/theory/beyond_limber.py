@@ -7,136 +7,139 @@ constant, done by FFT. The multipoles share the same logarithmic steps, so that 
 Limber term uses the very same power and kernels, and their errors cancel.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.fft import next_fast_len
-from scipy.special import erfc, loggamma
+from scipy.special import erfc
 
-from sixpt.cosmology.linear import LinearPower
-from sixpt.numerics.interpolation import cubic_lookup, spline_basis
-from sixpt.survey.rows import Pair, Tracer
-from sixpt.theory.tracers import Kernels
+from sixpt.numerics.interpolation import spaced_nodes, spline_basis
+from sixpt.theory.bessel import BAND, bessel_responses
+from sixpt.theory.kernels import Kernels
+from sixpt.theory.limber import take_rows
+from sixpt.theory.lookup import fractional_index, lagrange_lookup
+from sixpt.theory.multipoles import between
+from sixpt.theory.resolution import Profile, log_distance_step, rough_distance
 
-_STEP = 0.036  # in ln chi and ln k
-_DEPTH = 4.6  # ln(farthest / nearest distance)
-_LOW_K, _HIGH_K = 1.2, 0.5  # how far ln k reaches beyond the range that Limber's k = nu / chi has
+RowPair = tuple[int, int]
+
+_LOW_K = 0.6  # how far ln k reaches below the least of Limber's k = nu / chi
+_NEAREST = 0.02  # the redshift below which Limber's result stands, for all but shallow surveys
 
 
 class BeyondLimber(eqx.Module):
-    """The correction to the Limber spectra of `pairs`, with or without RSD."""
+    """The correction to the Limber spectra of `pairs`, in redshift space if among `distorted`.
+
+    A field is a tracer with or without its velocity kernel. Distances run from far to near, so
+    that Limber's wavenumber rises along them.
+    """
 
     step: float = eqx.field(static=True)
     length: int = eqx.field(static=True)  # of the FFT
     n_low: int = eqx.field(static=True)
-    n_k: int = eqx.field(static=True)
-    offsets: tuple[int, ...] = eqx.field(static=True)  # ln(nu / 1.5) in steps
     farthest_cell: int = eqx.field(static=True)
-    rows: np.ndarray  # of the kernels that take part
-    has_part: np.ndarray
-    first: np.ndarray  # (pairs,): positions in `rows`
-    second: np.ndarray
-    fade: np.ndarray  # (distances,): takes the kernels smoothly to zero at the near end
-    bessel: np.ndarray  # (density | velocity | lensing, multipoles, frequencies)
+    selection: np.ndarray  # (3 x tracers, 3 x fields): density, velocity and lensing of each
+    fade: np.ndarray  # (distances, 1): takes the kernels smoothly to zero at the near end
+    bessel: np.ndarray  # (3, multipoles, 1, frequencies)
+    log_k_chi: np.ndarray  # ln(k x the farthest distance) of every wavenumber
+    wavenumbers: np.ndarray  # (multipoles, wavenumbers of each): positions in `log_k_chi`
+    fields: np.ndarray  # (2, pairs)
+    products: np.ndarray  # (pairs,): positions among all products of two fields
+    limber_factor: np.ndarray  # (pairs, multipoles)
     to_nodes: np.ndarray  # (multipoles, the model's multipole nodes)
 
     def __init__(
         self,
-        tracers: Sequence[Tracer],
-        pairs: Sequence[Pair],
-        distorted: Collection[Pair],
-        farthest_cell: int,
+        profiles: Sequence[Profile],
+        pairs: Sequence[RowPair],
+        distorted: Collection[RowPair],
+        z_cells: np.ndarray,
         nu_nodes: np.ndarray,
-        refinement: float,
+        precision: float,
     ) -> None:
-        self.step = step = _STEP / refinement
-        used = sorted({(tracer, pair in distorted) for pair in pairs for tracer in pair})
-        self.has_part = np.array([[1.0, moving, 1.0] for _, moving in used]).T[..., None]
-        self.rows = np.array([tracers.index(tracer) for tracer, _ in used], dtype=np.int32)
-        self.first, self.second = np.array(
-            [[used.index((pair[side], pair in distorted)) for pair in pairs] for side in (0, 1)],
-            dtype=np.int32,
-        )
-        self.farthest_cell = farthest_cell
+        sides = [
+            [(row, pair in distorted and profiles[row].has_density) for row in pair]
+            for pair in pairs
+        ]
+        fields = sorted({field for pair in sides for field in pair})
+        self.fields = np.array(
+            [[fields.index(side) for side in pair] for pair in sides], np.int32
+        ).T
+        self.products = self.fields[0] * len(fields) + self.fields[1]
+        self.selection = np.zeros((3 * len(profiles), 3 * len(fields)))
+        for column, (row, moving) in enumerate(fields):
+            self.selection[row :: len(profiles), column :: len(fields)] = np.diag([1, moving, 1])
 
-        n_chi, self.n_low = int(_DEPTH / step), int(_LOW_K / step)
-        self.n_k = self.n_low + n_chi + int(_HIGH_K / step)
-        self.length = 2 * next_fast_len((n_chi + self.n_k) // 2 + 1, real=True)
-        self.fade = erfc((np.arange(n_chi) * step - _DEPTH + 0.4) / 0.15) / 2
+        used = [profiles[row] for row, _ in fields]
+        shallowest = min(profile.z_mean for profile in used)
+        nearest = min(_NEAREST, shallowest / 15) / max(precision, 1)
+        self.step = step = log_distance_step(used, nearest) / precision
+        farthest = max(1.1 * profile.z_max + 0.1 for profile in used)
+        self.farthest_cell = min(int(np.searchsorted(z_cells, farthest)), len(z_cells) - 1)
+        depth = np.log(rough_distance(z_cells[self.farthest_cell]) / rough_distance(nearest))
+        n_chi, self.n_low = int(depth / step), int(_LOW_K / step)
+        self.fade = erfc((np.arange(n_chi)[:, None] * step - depth + 0.4) / 0.15) / 2
 
-        # The correction falls as (frequency / nu)^2, and is below 1e-3 at ten times the highest.
-        self.offsets = _multipole_offsets(min(12 * np.pi / step, nu_nodes[-1]), step)
-        nu = 1.5 * np.exp(step * np.array(self.offsets))
-        lags = np.arange(1 - n_chi, self.n_k) - self.n_low
+        # The lowest multipole must reach the radial wavenumbers that the kernels hold.
+        frequency = BAND * np.pi / step
+        high_k = max(np.log(frequency / 1.5 * nearest / shallowest), 0.2)
+        n_k = self.n_low + n_chi + int(high_k / step)
+        self.length = 2 * next_fast_len((n_chi + n_k) // 2, real=True)
+
+        offsets = _multipole_offsets(used, step, nu_nodes[-1], precision)
+        nu = 1.5 * np.exp(step * offsets)
+        self.log_k_chi = np.log(1.5) + step * (np.arange(offsets[-1] + n_k) - self.n_low)
+        self.wavenumbers = (offsets[:, None] + np.arange(n_k)).astype(np.int32)
+        lags = np.arange(1 - n_chi, n_k)
         responses = np.zeros((3, len(nu), self.length))
-        responses[..., lags] = _bessel_responses(nu, lags, step)
-        self.bessel = np.fft.rfft(responses)
+        responses[..., lags] = bessel_responses(nu, lags - self.n_low, step)
+        self.bessel = np.fft.rfft(responses)[:, :, None]
 
+        lensed = np.array([sum(not profiles[row].has_density for row in pair) for pair in pairs])
+        self.limber_factor = (1 - 0.25 / nu**2) ** lensed[:, None]
         inside = np.minimum(nu_nodes, nu[-1])
         weights = spline_basis(np.log(nu), 3)(np.log(inside)) * (nu / inside[:, None]) ** 2
-        self.to_nodes = 2 * np.pi**2 / nu[:, None] ** 3 * (weights.T * (inside / nu_nodes) ** 4)
-
-    def __call__(self, kernels: Kernels, power: LinearPower) -> Array:
-        """(pairs, the model's multipole nodes). `power` is the linear spectrum at z = 0."""
-        n_chi, log_chi = len(self.fade), jnp.log(kernels.chi)
-        log_farthest = log_chi[self.farthest_cell]
-        parts = (
-            jnp.stack([kernels.density, kernels.velocity, kernels.lensing])[:, self.rows]
-            * self.has_part
+        self.to_nodes = (
+            2 * np.pi**2 * step / nu[:, None] ** 3 * weights.T * (inside / nu_nodes) ** 4
         )
-        parts = (parts * kernels.chi * kernels.growth).reshape(-1, len(log_chi))
-        position = _fractional_index(log_chi, log_farthest - self.step * np.arange(n_chi))
-        parts = (cubic_lookup(parts, position) * self.fade).reshape(3, len(self.rows), 1, n_chi)
+
+    def __call__(self, kernels: Kernels, linear_power: Callable[[Array], Array]) -> Array:
+        """(pairs, the model's multipole nodes). `linear_power` is Delta^2(ln k) at z = 0."""
+        n_chi, n_k = len(self.fade), self.wavenumbers.shape[1]
+        farthest = kernels.chi[self.farthest_cell]
+        position = fractional_index(kernels.chi, farthest * np.exp(-self.step * np.arange(n_chi)))
+        parts = jnp.concatenate([kernels.density, kernels.velocity, kernels.lensing])
+        parts = (parts * (kernels.chi * kernels.growth)).T @ self.selection
+        parts = (lagrange_lookup(parts, position, 6) * self.fade).T.reshape(3, -1, n_chi)
+        power = take_rows(linear_power(self.log_k_chi - jnp.log(farthest)), self.wavenumbers)
 
         modes = jnp.fft.rfft(parts, self.length)
         mixed = sum(modes[part] * self.bessel[part] for part in range(3))
-        exact = jnp.roll(jnp.fft.irfft(mixed, self.length), self.n_low, axis=-1)[..., : self.n_k]
-        nu = 1.5 * np.exp(self.step * np.array(self.offsets))[:, None]
-        limber = parts[0] + (1 - 0.25 / nu**2) * parts[2]
-        limber = jnp.pad(limber, ((0, 0), (0, 0), (self.n_low, self.n_k - self.n_low - n_chi)))
+        transforms = jnp.fft.irfft(mixed, self.length)[..., :n_k]
+        exact = jnp.einsum("lak,lbk->lab", transforms * power[:, None], transforms)
+        exact = take_rows(exact.reshape(len(power), -1).T, self.products)
 
-        steps = np.arange(self.offsets[-1] + self.n_k) - self.n_low
-        spectrum = power.dimensionless(np.log(1.5) - log_farthest + self.step * steps)[0]
-        spectrum = jnp.stack([spectrum[start : start + self.n_k] for start in self.offsets])
-        excess = exact[self.first] * exact[self.second] - limber[self.first] * limber[self.second]
-        return self.step * jnp.sum(excess * spectrum, axis=-1) @ self.to_nodes
+        first, second = (take_rows(parts[0] + parts[2], side) for side in self.fields)
+        limber = (first * second) @ power[:, self.n_low : self.n_low + n_chi].T
+        return (exact - limber * self.limber_factor) @ self.to_nodes
 
 
-def _multipole_offsets(nu_max: float, step: float) -> tuple[int, ...]:
-    """Multipoles as whole steps of ln(nu / 1.5), closest where the correction has wiggles."""
-    offsets = [0]
-    while (nu := 1.5 * np.exp(step * offsets[-1])) < nu_max or len(offsets) < 4:
-        offsets.append(offsets[-1] + (6 if 20 < nu < 250 else 12))
-    return tuple(offsets)
+def _multipole_offsets(
+    profiles: Sequence[Profile], step: float, nu_max: float, precision: float
+) -> np.ndarray:
+    """Multipoles as whole steps of ln(nu / 1.5), closest where the lenses show baryon wiggles.
 
-
-def _bessel_responses(nu: np.ndarray, lags: np.ndarray, step: float) -> np.ndarray:
-    """j_l(x), -j_l''(x) and l (l+1) j_l(x) / x^2 at x = nu exp(lags step), band-limited in ln x.
-
-    They are scaled so that j_l becomes a unit spike at lag 0 in the Limber limit. The result is
-    (3, multipoles, lags), from their Mellin transforms.
+    They end past the wiggles, and where the correction, which falls as (frequency / nu)^2, is tiny.
     """
-    length = 16 * next_fast_len(len(lags))
-    frequency = 2 * np.pi * np.fft.rfftfreq(length, step)
-    ell = nu[:, None] - 0.5
+    distances = [float(rough_distance(p.z_mean)) for p in profiles if p.has_density]
+    last = min(max(8 * BAND * np.pi / step, 0.37 * max(distances, default=0)), nu_max)
 
-    def mellin(s: np.ndarray) -> np.ndarray:
-        log = loggamma((ell + s) / 2) - loggamma((3 + ell - s) / 2) + (s - 2) * np.log(2)
-        return np.sqrt(np.pi) * np.exp(log)
+    def density(log_nu: np.ndarray) -> np.ndarray:
+        wiggles = between(log_nu, 0.045 * min(distances), 0.24 * max(distances)) if distances else 0
+        return np.broadcast_to(precision * (1.7 + 5.5 * wiggles), log_nu.shape)
 
-    # A tilt keeps low multipoles clear of the pole of j_l / x^2; it is undone afterwards.
-    tilt = np.clip(2.4 - ell, 0, None)
-    s = tilt - 1j * frequency
-    transforms = [mellin(s), -(s - 1) * (s - 2) * mellin(s - 2), ell * (ell + 1) * mellin(s - 2)]
-    band_limit = erfc(14 * (frequency * step / np.pi - 0.85)) / 2
-    scaled = np.array(transforms) * nu[:, None] ** (1.5 - s) * np.sqrt(2 / np.pi) * band_limit
-    return np.fft.irfft(scaled, length)[..., lags] * np.exp(-tilt * step * lags)
-
-
-def _fractional_index(ascending: Array, values: Array) -> Array:
-    found = jnp.searchsorted(ascending, values, method="compare_all")
-    below = jnp.clip(found - 1, 0, len(ascending) - 2)
-    return below + (values - ascending[below]) / (ascending[below + 1] - ascending[below])
+    log_nu = spaced_nodes(np.log(1.5), np.log(max(last, 5)) + step, density)
+    return np.unique(np.round((log_nu - log_nu[0]) / step).astype(int))

@@ -1,6 +1,6 @@
 """The model vector: spectra, and the constant transform that takes them to the rows."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Mapping
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -10,10 +10,18 @@ from jax import Array
 from sixpt.cosmology.linear import LinearTheory, linear_theory
 from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.cosmology.table import Params
-from sixpt.survey.rows import Pair
+from sixpt.runtime.errors import SixptError
+from sixpt.survey.rows import PROBES
 from sixpt.survey.survey import Survey
+from sixpt.theory.curves import Curves, Label
+from sixpt.theory.limber import take_rows
 from sixpt.theory.multipoles import Multipoles, e_mode_factor
-from sixpt.theory.spectra import PowerRatio, Spectra, survey_multipoles
+from sixpt.theory.spectra import Physics, PowerRatio, Spectra, survey_multipoles
+
+# Takes the convergence spectra at `.ell`, and returns those that it changes.
+AdjustSpectra = Callable[[Curves], Mapping[Label, Array]]
+
+_B_MODE_SIGN: dict[tuple[int, int] | None, float] = {(2, 2): 1.0, (2, -2): -1.0}
 
 
 class TwoPointModel(eqx.Module):
@@ -27,6 +35,7 @@ class TwoPointModel(eqx.Module):
     linear: LinearTheory
     spectra: Spectra
     segment_pair: np.ndarray  # (segments,)
+    b_modes: np.ndarray  # (segments, B-mode spectra): the sign with which each enters, or 0
     transform: np.ndarray  # (segments, most rows in a segment, multipole nodes)
     row_position: np.ndarray  # (rows,): where each row lies among the segments' outputs
     offset: np.ndarray
@@ -36,9 +45,7 @@ class TwoPointModel(eqx.Module):
         survey: Survey,
         precision: float = 1.0,
         nonlinear: NonlinearPower | None = None,
-        *,
-        non_limber: Collection[Pair] = (),
-        redshift_space: Collection[Pair] = (),
+        physics: Physics | None = None,
     ) -> None:
         rows = survey.rows
         keys = [survey.window_key(row) for row in rows]
@@ -52,15 +59,17 @@ class TwoPointModel(eqx.Module):
         folded = dict(zip(distinct, multipoles.fold(windows), strict=True))
 
         pairs = list(dict.fromkeys(pair for _, pair in rows.segments))
-        exact = [pair for pair in pairs if pair in non_limber]
         self.multipoles = multipoles
         self.linear = linear_theory()
-        self.spectra = Spectra(
-            survey, pairs, multipoles, precision, exact, nonlinear, redshift_space
-        )
+        self.spectra = Spectra(survey, pairs, multipoles, precision, nonlinear, physics)
+        self.segment_pair = np.array([pairs.index(pair) for _, pair in rows.segments], np.int32)
+        self.b_modes = np.zeros((len(rows.segments), len(self.spectra.b_pairs)))
+        for segment, (probe, pair) in enumerate(rows.segments):
+            if pair in self.spectra.b_pairs:
+                sign = _B_MODE_SIGN.get(PROBES[probe].spins, 0.0)
+                self.b_modes[segment, self.spectra.b_pairs.index(pair)] = sign
 
         longest = max(map(len, rows.segments.values()))
-        self.segment_pair = np.array([pairs.index(pair) for _, pair in rows.segments], np.int32)
         self.transform = np.zeros((len(rows.segments), longest, len(multipoles.nu)))
         self.row_position = np.zeros(len(rows), dtype=np.int32)
         for segment, members in enumerate(rows.segments.values()):
@@ -68,8 +77,38 @@ class TwoPointModel(eqx.Module):
             self.row_position[members] = segment * longest + np.arange(len(members))
         self.offset = np.array([survey.offset(row) for row in rows])
 
-    def __call__(self, params: Params, power_ratio: PowerRatio | None = None) -> Array:
+    def __call__(
+        self,
+        params: Params,
+        power_ratio: PowerRatio | None = None,
+        adjust_spectra: AdjustSpectra | None = None,
+    ) -> Array:
         """`params` holds every parameter of the survey's tracers."""
         spectra = self.spectra(self.linear(params), power_ratio)
-        segments = jnp.einsum("srl,sl->sr", self.transform, spectra[self.segment_pair])
-        return segments.ravel()[self.row_position] - self.offset
+        if adjust_spectra is not None:
+            spectra = self._adjusted(spectra, adjust_spectra)
+        by_segment = take_rows(spectra, self.segment_pair)
+        if self.spectra.b_pairs:
+            by_segment += self.b_modes @ spectra[len(self.spectra.pairs) :]
+        segments = jnp.einsum("srl,sl->sr", self.transform, by_segment)
+        return take_rows(segments.ravel(), self.row_position) - self.offset
+
+    def _adjusted(self, spectra: Array, adjust: AdjustSpectra) -> Array:
+        curves = dict(zip(self.spectra.labels, spectra, strict=True))
+        changed = adjust(Curves({"ell": self.multipoles.nu - 0.5}, dict(curves)))
+        if not isinstance(changed, Mapping):
+            raise SixptError("A function of the spectra must return a dict of those it changes.")
+        for given, spectrum in changed.items():
+            label = given if given in curves else given[::-1]
+            if label not in curves:
+                raise SixptError(
+                    f"A function of the spectra returned {given!r}, which no row uses. "
+                    f"Choose from: {', '.join(map(str, curves))}."
+                )
+            if jnp.shape(spectrum) != spectra.shape[1:]:
+                raise SixptError(
+                    f"A function of the spectra returned shape {jnp.shape(spectrum)} for "
+                    f"{given!r}. Return one value for each of the {spectra.shape[1]} in `.ell`."
+                )
+            curves[label] = spectrum
+        return jnp.stack(list(curves.values()))

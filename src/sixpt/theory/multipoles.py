@@ -18,9 +18,6 @@ class Multipoles:
     def __init__(self, ell_max: int, lens_redshifts: Sequence[float], precision: float) -> None:
         rough_distances = [3000 * z / (1 + 0.3 * z) for z in lens_redshifts]
 
-        def between(log_nu: np.ndarray, low: float, high: float) -> np.ndarray:
-            return expit(3 * (log_nu - np.log(low))) * expit(3 * (np.log(high) - log_nu))
-
         def density(log_nu: np.ndarray) -> np.ndarray:
             nodes = 2.0 + 3.0 * between(log_nu, 10, 1500)
             if rough_distances:
@@ -44,6 +41,11 @@ class Multipoles:
         flattening = nu**-_FLATTENING
         folded = [(w[1:] * flattening[: len(w) - 1]) @ splines[: len(w) - 1] for w in windows]
         return np.array(folded) @ self._basis.c * self.nu**_FLATTENING
+
+
+def between(log_nu: np.ndarray, low: float, high: float) -> np.ndarray:
+    """A smooth window that is 1 for nu between `low` and `high`."""
+    return expit(3 * (log_nu - np.log(low))) * expit(3 * (np.log(high) - log_nu))
 
 
 def e_mode_factor(pair: Pair, ell: np.ndarray) -> np.ndarray:

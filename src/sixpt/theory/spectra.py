@@ -1,6 +1,7 @@
-"""Angular spectra: one projection for all tracer pairs."""
+"""The angular spectra of a survey's tracer pairs at one cosmology."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -12,25 +13,39 @@ from sixpt.cosmology.linear import Cosmology
 from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.survey.rows import Pair
 from sixpt.survey.survey import Survey
-from sixpt.theory.beyond_limber import BeyondLimber
-from sixpt.theory.limber import Limber
+from sixpt.theory.alignments import Tatt
+from sixpt.theory.curves import Label
 from sixpt.theory.multipoles import Multipoles
-from sixpt.theory.tracers import Tracers
+from sixpt.theory.projection import Projection
+from sixpt.theory.tracers import Tracers, survey_profiles
 
 # Multiplies the nonlinear power. Takes z (n,) and ln k [h/Mpc] (n, m); returns (n, m).
 PowerRatio = Callable[[Array, Array], Array]
 
 
+@dataclass(frozen=True)
+class Physics:
+    """What the spectra include beyond Limber's approximation and the linear alignment.
+
+    The grids resolve each n(z) as it is shifted and stretched at the `fiducial` point.
+    """
+
+    non_limber: Collection[Pair] = ()
+    redshift_space: Collection[Pair] = ()
+    tatt: bool = False
+    fiducial: Mapping[str, float] | None = None
+
+
 class Spectra(eqx.Module):
-    """Convergence spectra of `pairs` at the multipole nodes; `exact_pairs` go beyond Limber."""
+    """Convergence spectra of `pairs` at the multipole nodes, then the B modes of `b_pairs`."""
 
     pairs: tuple[Pair, ...] = eqx.field(static=True)
+    b_pairs: tuple[Pair, ...] = eqx.field(static=True)
     log_nu: np.ndarray
     tracers: Tracers
     nonlinear: NonlinearPower
-    limber: Limber
-    beyond_limber: BeyondLimber | None
-    exact_rows: np.ndarray
+    projection: Projection
+    tatt: Tatt | None
 
     def __init__(
         self,
@@ -38,46 +53,49 @@ class Spectra(eqx.Module):
         pairs: Sequence[Pair],
         multipoles: Multipoles,
         precision: float,
-        exact_pairs: Sequence[Pair] = (),
         nonlinear: NonlinearPower | None = None,
-        redshift_space: Collection[Pair] = (),
+        physics: Physics | None = None,
     ) -> None:
+        physics, tracers = physics or Physics(), survey.rows.tracers
+
+        def as_rows(some: Collection[Pair]) -> list[tuple[int, int]]:
+            return [(tracers.index(a), tracers.index(b)) for a, b in some]
+
         self.pairs = tuple(pairs)
         self.log_nu = np.log(multipoles.nu)
-        self.tracers = Tracers(survey, precision)
+        self.tracers = Tracers(survey, precision, physics.fiducial)
         self.nonlinear = nonlinear or Halofit()
-        self.limber = Limber(self.tracers.tracers, pairs, multipoles.nu)
-        self.exact_rows = np.array([pairs.index(pair) for pair in exact_pairs], dtype=np.int32)
-        self.beyond_limber = None
-        if exact_pairs:
-            z = self.tracers.grid.cells.z
-            z_max = max(
-                survey.redshifts(t).support[1] if t.bin else z[-1]
-                for pair in exact_pairs
-                for t in pair
-            )
-            farthest = min(int(np.searchsorted(z, 1.3 * z_max + 0.2)), len(z) - 1)
-            self.beyond_limber = BeyondLimber(
-                self.tracers.tracers,
-                exact_pairs,
-                redshift_space,
-                farthest,
-                multipoles.nu,
-                self.tracers.refinement,
-            )
+        self.projection = Projection(
+            survey_profiles(survey, physics.fiducial),
+            as_rows(pairs),
+            self.tracers.grid.cells.z,
+            multipoles.nu,
+            precision,
+            set(as_rows(physics.non_limber)),
+            set(as_rows(physics.redshift_space)),
+        )
+        aligned = physics.tatt and any(t.kind == "source" for pair in pairs for t in pair)
+        self.tatt = Tatt(tracers, pairs, multipoles.nu) if aligned else None
+        self.b_pairs = tuple(pairs[row] for row in self.tatt.shear_rows) if self.tatt else ()
+
+    @property
+    def labels(self) -> list[Label]:
+        """Like ("lens_1", "source_2"), and ("source_1_B", "source_2_B") for B modes."""
+        e_modes = [(str(a), str(b)) for a, b in self.pairs]
+        return e_modes + [(f"{a}_B", f"{b}_B") for a, b in self.b_pairs]
 
     def __call__(self, cosmology: Cosmology, power_ratio: PowerRatio | None = None) -> Array:
-        """(pairs, multipole nodes)."""
+        """(labels, multipole nodes)."""
         grid, kernels = self.tracers.grid, self.tracers(cosmology)
         log_k = self.log_nu - jnp.log(cosmology.distance(grid.power_nodes))[:, None]
         power = self.nonlinear(cosmology, grid.power_nodes, log_k)
         if power_ratio is not None:
             power = power * power_ratio(jnp.asarray(grid.power_nodes.z), log_k)
-        spectra = self.limber(kernels, grid.power_weights, power)
-        if self.beyond_limber is None:
-            return spectra
-        correction = self.beyond_limber(kernels, cosmology.linear_power_today())
-        return spectra.at[self.exact_rows].add(correction, unique_indices=True)
+        today = cosmology.linear_power_today()
+        spectra = self.projection(
+            kernels, grid.power_weights, power, lambda log_k: today.dimensionless(log_k)[0]
+        )
+        return self.tatt(spectra, cosmology, kernels, grid, log_k) if self.tatt else spectra
 
 
 def survey_multipoles(survey: Survey, ell_max: int, precision: float) -> Multipoles:

@@ -1,6 +1,5 @@
 """The model's intermediate results, labelled for people."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
@@ -12,35 +11,11 @@ from jax.typing import ArrayLike
 from sixpt.cosmology.background import Redshifts
 from sixpt.cosmology.table import Params
 from sixpt.runtime.errors import SixptError
+from sixpt.theory.curves import Curves
 from sixpt.theory.model import TwoPointModel
 from sixpt.theory.multipoles import e_mode_factor
 
 K_RANGE = (1e-4, 1e3)  # [h/Mpc]
-
-
-@jax.tree_util.register_pytree_node_class
-class Curves(Mapping[tuple[str, str], Array]):
-    """Labelled arrays on a shared grid, whose coordinates are attributes."""
-
-    def __init__(self, grid: dict[str, Any], curves: dict[tuple[str, str], Array]) -> None:
-        self._grid, self._curves = grid, curves
-        vars(self).update(grid)
-
-    def __getitem__(self, label: tuple[str, str]) -> Array:
-        return self._curves[label if label in self._curves else (label[1], label[0])]
-
-    def __iter__(self) -> Iterator[tuple[str, str]]:
-        return iter(self._curves)
-
-    def __len__(self) -> int:
-        return len(self._curves)
-
-    def tree_flatten(self) -> tuple[tuple, None]:
-        return (self._grid, self._curves), None
-
-    @classmethod
-    def tree_unflatten(cls, _: None, children: tuple) -> "Curves":
-        return cls(*children)
 
 
 def angular_spectra(model: TwoPointModel, params: Params, ell: ArrayLike | None) -> Curves:
@@ -52,11 +27,9 @@ def angular_spectra(model: TwoPointModel, params: Params, ell: ArrayLike | None)
     if not np.all((ell >= 1) & (ell <= ell_max)):
         raise SixptError(f"ell must lie between 1 and {ell_max}, the most that these rows need.")
     spectra = _spectra(model, params) @ multipoles.interpolation(ell).T
-    curves = {
-        (str(pair[0]), str(pair[1])): spectrum * e_mode_factor(pair, ell)
-        for pair, spectrum in zip(model.spectra.pairs, spectra, strict=True)
-    }
-    return Curves({"ell": ell}, curves)
+    factors = [e_mode_factor(pair, ell) for pair in model.spectra.pairs + model.spectra.b_pairs]
+    spectra = spectra * np.array(factors)
+    return Curves({"ell": ell}, dict(zip(model.spectra.labels, spectra, strict=True)))
 
 
 def radial_kernels(model: TwoPointModel, params: Params) -> Curves:
