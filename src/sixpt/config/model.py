@@ -26,7 +26,7 @@ class ProjectionSection(Section):
     follows `non_limber`.
     """
 
-    non_limber: list[str] = ["lens-lens"]
+    non_limber: list[str] = list(PAIR_KINDS)
     redshift_space: list[str] | None = None
 
     @field_validator("non_limber", "redshift_space", mode="before")
