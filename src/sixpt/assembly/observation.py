@@ -5,21 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from sixpt.assembly.survey import described_survey, map_filter
 from sixpt.config.schema import Config
 from sixpt.config.survey import CmbMap, DataSection, SurveySection
-from sixpt.cosmology.background import Redshifts
 from sixpt.cosmology.constants import HUBBLE_DISTANCE
-from sixpt.cosmology.linear import linear_theory
 from sixpt.formats.cosmolike import read_mask
 from sixpt.formats.datafile import Choices, DataFile
 from sixpt.formats.files import read_data_file
 from sixpt.formats.registry import locate
 from sixpt.formats.text import read_indexed
 from sixpt.runtime.errors import ConfigError, DataError
-from sixpt.survey.cuts import ScaleCut
+from sixpt.survey.cuts import Distance, ScaleCut
 from sixpt.survey.rows import PROBES, Rows
 from sixpt.survey.survey import Survey
 
@@ -98,10 +95,7 @@ def apply_cuts(
         kept &= observation.file.mask
     if config.cuts.mask:
         kept &= _mask(locate(config.cuts.mask), observation)
-
-    def distance(z: np.ndarray) -> np.ndarray:
-        return np.asarray(linear_theory()(fiducial).distance(Redshifts(z)))
-
+    distance = fiducial_distance(fiducial)
     for index, cut in enumerate(config.cuts.scales):
         scale_cut = ScaleCut(cut.probe, cut.bins, cut.unit, cut.min, cut.max or np.inf)
         kept &= scale_cut.keeps(survey, distance, f"cuts.scales.{index}")
@@ -115,6 +109,20 @@ def apply_cuts(
     return replace(observation, kept=kept)
 
 
+def fiducial_distance(fiducial: Mapping[str, float]) -> Distance:
+    """Flat w0-wa distances in NumPy, good to 0.01%: cuts need no more, nor to wait for JAX."""
+    matter, w0, wa = fiducial["Omega_m"], fiducial.get("w0", -1.0), fiducial.get("wa", 0.0)
+
+    def distance(z: np.ndarray) -> np.ndarray:
+        grid = np.linspace(0, z.max(), 1000)
+        dark = (1 + grid) ** (3 * (1 + w0 + wa)) * np.exp(-3 * wa * grid / (1 + grid))
+        inverse = (matter * (1 + grid) ** 3 + (1 - matter) * dark) ** -0.5
+        steps = (inverse[1:] + inverse[:-1]) / 2 * grid[1]
+        return HUBBLE_DISTANCE * np.interp(z, grid, np.r_[0, np.cumsum(steps)])
+
+    return distance
+
+
 def _mask(path: Path, observation: Observation) -> np.ndarray:
     """A mask may list every row of the file, or only those that were not dropped."""
     used = observation.file.used if observation.file else None
@@ -124,11 +132,7 @@ def _mask(path: Path, observation: Observation) -> np.ndarray:
 
 
 def _small_scale_notes(survey: Survey) -> list[str]:
-    def rough_distance(z: np.ndarray) -> np.ndarray:
-        grid = np.linspace(0, z.max(), 100)
-        chi = cumulative_trapezoid((0.3 * (1 + grid) ** 3 + 0.7) ** -0.5, grid, initial=0)
-        return HUBBLE_DISTANCE * np.interp(z, grid, chi)
-
+    rough_distance = fiducial_distance({"Omega_m": 0.3})
     notes = []
     for probe in survey.rows.probes:
         if PROBES[probe].first == "lens":

@@ -1,3 +1,116 @@
+"""`sixpt init`, `inspect`, `convert`, `predict` and `simulate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from sixpt.cli.options import ConfigArgument, Overwrite, Settings, console, load_analysis
+
 app = typer.Typer()
+
+_FORMATS = ".fits, .sacc or .hdf5 (add .gz to compress) for SACC; .dataset for CosmoLike text."
+Source = Annotated[str, typer.Argument(metavar="SOURCE", help="A data file, a config or a preset.")]
+Point = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--at", metavar="NAME=VALUE", help="Move a parameter, or sigma8. May be repeated."
+    ),
+]
+TextOut = Annotated[Path | None, typer.Option("--out", help="Write to this file, not the screen.")]
+
+
+@app.command()
+def init(
+    file: Annotated[str, typer.Argument(help="SACC, two-point FITS or a CosmoLike .dataset.")],
+    settings: Settings = None,
+    out: TextOut = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Print a commented config for a data file."""
+    from sixpt.tasks.starter import starter_config
+
+    _check(out, overwrite)
+    _emit(starter_config(file, _assignments(settings)), out)
+
+
+@app.command()
+def inspect(source: Source, settings: Settings = None) -> None:
+    """Describe a data file, or what a config keeps of its data."""
+    from sixpt.tasks import datasets
+
+    console.print(str(datasets.inspect(source, _assignments(settings))))
+
+
+@app.command()
+def convert(
+    source: Source,
+    out: Annotated[Path, typer.Argument(help=_FORMATS)],
+    settings: Settings = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a data file, or a config's kept rows, in another format."""
+    from sixpt.tasks import datasets
+
+    _report(datasets.convert(source, out, _assignments(settings), overwrite=overwrite))
+
+
+@app.command()
+def predict(
+    config: ConfigArgument,
+    settings: Settings = None,
+    at: Point = None,
+    out: TextOut = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Print the model on the kept rows, as CSV."""
+    from sixpt.tasks.datasets import prediction_table
+
+    _check(out, overwrite)
+    _emit(prediction_table(load_analysis(config, settings), _assignments(at)), out)
+
+
+@app.command()
+def simulate(
+    config: ConfigArgument,
+    out: Annotated[Path, typer.Option(help=_FORMATS)],
+    settings: Settings = None,
+    at: Point = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Add noise, from this seed.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a data set made by the model, with its covariance."""
+    from sixpt.formats.files import check_destination
+    from sixpt.tasks import datasets
+
+    check_destination(out, overwrite)
+    simulated = datasets.simulate(load_analysis(config, settings), _assignments(at), seed)
+    _report(datasets.convert(simulated, out, overwrite=overwrite))
+
+
+def _assignments(texts: list[str] | None) -> dict[str, Any]:
+    from sixpt.config.loading import parse_override
+
+    return dict(map(parse_override, texts or ()))
+
+
+def _check(out: Path | None, overwrite: bool) -> None:
+    from sixpt.runtime.files import refuse_existing
+
+    if out is not None:
+        refuse_existing(out, overwrite)
+
+
+def _emit(text: str, out: Path | None) -> None:
+    from sixpt.runtime.files import write_text
+
+    if out is None:
+        typer.echo(text, nl=False)
+    else:
+        write_text(out, text)
+        _report([out])
+
+
+def _report(paths: list[Path]) -> None:
+    beside = f", with {', '.join(path.name for path in paths[:-1])}" if paths[:-1] else ""
+    console.print(f"Wrote {paths[-1]}{beside}.")

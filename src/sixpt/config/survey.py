@@ -1,8 +1,8 @@
 """The `survey`, `data` and `cuts` sections."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
 
 from sixpt.config.base import MOST_BINS, File, Number, Positive, Section
 
@@ -134,6 +134,11 @@ class DataSection(Section):
     angles_are: Literal["mean", "centre", "point"] | None = None
     vector: File | None = None
     simulate: Simulation | None = None
+
+    @field_validator("drop", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -76,7 +76,7 @@ def read_sacc(stored: Path, path: Path, hdf5: bool, choices: Choices) -> DataFil
     beams = {name: _beam(tracer, path) for name, tracer in file.tracers.items()}
     contents = Contents(
         path,
-        f"SACC ({'HDF5' if hdf5 else 'FITS'})",
+        f"SACC in {'HDF5' if hdf5 else 'FITS'}",
         points,
         np.array([datum.value for datum in file.data], dtype=float),
         np.asarray(file.covariance.dense, dtype=float) if file.has_covariance() else None,

@@ -70,6 +70,11 @@ class RedshiftDistribution:
         return float(self.fractions @ (self.edges[1:] + self.edges[:-1]) / 2)
 
     @property
+    def sd(self) -> float:
+        variance = self.fractions @ ((self.edges[1:] + self.edges[:-1]) / 2 - self.mean) ** 2
+        return float(np.sqrt(max(variance, 0)))
+
+    @property
     def support(self) -> tuple[float, float]:
         """The redshifts between which all but a millionth of the galaxies lie."""
         below = np.cumsum(np.abs(self.fractions))
