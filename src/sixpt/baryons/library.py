@@ -10,7 +10,7 @@ import numpy as np
 
 from sixpt.baryons import spk
 from sixpt.baryons.scenario import Scenario
-from sixpt.baryons.tables import read_named_rows, read_scenario
+from sixpt.baryons.tables import read_named_rows, read_scenario, spelling
 from sixpt.formats.registry import PREFIX, fetch, locate
 from sixpt.runtime.cache import data_folder
 from sixpt.runtime.errors import ConfigError, DataError, suggest
@@ -111,11 +111,11 @@ def match_name(name: str, known: Collection[str], field: object) -> str:
     """The one of `known` that `name` spells, whatever its case, punctuation or file suffix."""
     if name in known:
         return name
-    for spelling in (name, Path(name).stem):
+    for attempt in (name, Path(name).stem):
         matches = [
             option
             for option in known
-            if _key(spelling) in {_key(option), _key(SIMULATIONS.get(option, option))}
+            if spelling(attempt) in {spelling(option), spelling(SIMULATIONS.get(option, option))}
         ]
         if len(matches) == 1:
             return matches[0]
@@ -125,10 +125,6 @@ def match_name(name: str, known: Collection[str], field: object) -> str:
         f"{field}: there is no scenario '{name}'. "
         + (hint if hint.endswith("?") else f"Choose from: {', '.join(shown)}.")
     )
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
 
 
 def find_scenario(reference: str, library: Library, field: str) -> Scenario:

@@ -28,7 +28,8 @@ def read_scenario(path: Path, name: str | None = None) -> Scenario:
     named_k = [i for i, column in enumerate(header) if _LOG_K_COLUMN.match(column)]
     if len(header) != table.shape[1] or len(header) < 2 or len(named_k) != 1:
         raise DataError(
-            f"{path}: needs a name over each of its {table.shape[1]} columns. {_LAYOUT}"
+            f"{path}: needs a name over each of its {table.shape[1]} columns, but the line above "
+            f"the numbers reads {' '.join(header)[:60]!r}. {_LAYOUT}"
         )
     if len(header) > MOST_REDSHIFTS + 1 or not 2 <= len(table) <= MOST_WAVENUMBERS:
         raise DataError(
@@ -72,15 +73,21 @@ def read_named_rows(path: Path, columns: Sequence[str]) -> tuple[list[str], np.n
     _check_size(path)
     names: list[str] = []
     rows, order = [], list(range(len(columns) + 1))
+    wanted, started = list(map(spelling, columns)), False
     for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = _fields(line, len(order))
-        lowered = [field.lower().lstrip("# ") for field in fields]
-        if not rows and len(fields) == len(order) and set(columns) < set(lowered):
-            numeric = [lowered.index(column) for column in columns]
-            order = [*(set(order) - set(numeric)), *numeric]
+        spelt = list(map(spelling, fields))
+        if not rows and len(fields) == len(order) and set(wanted) < set(spelt):
+            numeric = [spelt.index(column) for column in wanted]
+            order, started = [*(set(order) - set(numeric)), *numeric], True
             continue
-        is_title = not rows and not any(map(_NUMBER_START.match, fields[-2:]))
-        if not fields or fields[0].startswith("#") or is_title:
+        if not fields or fields[0].startswith("#"):
+            continue
+        if not (started or rows or any(map(_NUMBER_START.match, fields[-2:]))):
+            # A title, or a header in other words. What follows a header is never skipped.
+            started = len(fields) == len(order) and (
+                len(line.split()) == len(order) or " " not in line
+            )
             continue
         try:
             name, *values = (fields[i] for i in order)
@@ -98,6 +105,11 @@ def read_named_rows(path: Path, columns: Sequence[str]) -> tuple[list[str], np.n
     return names, np.array(rows)
 
 
+def spelling(name: str) -> str:
+    """Equal for names that differ only in case and punctuation."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def _fields(line: str, count: int) -> list[str]:
     """Split on semicolons, tabs, commas or else spaces, where the name may hold spaces."""
     unquoted = re.sub(r'"[^"]*"', "", line)
@@ -105,7 +117,7 @@ def _fields(line: str, count: int) -> list[str]:
         fields = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
     else:
         fields = line.replace('"', "").rsplit(maxsplit=count - 1)
-    fields = [field.strip() for field in fields]
+    fields = [" ".join(field.split()) for field in fields]
     while fields and not fields[-1]:
         fields.pop()
     return fields
