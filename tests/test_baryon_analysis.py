@@ -30,7 +30,7 @@ def reference_precision(reference_covariance):
 @pytest.fixture(scope="module")
 def pc_file(demo, tmp_path_factory):
     baryons.save_pcs(demo, path := tmp_path_factory.mktemp("pcs") / "demo.npz")
-    return {"baryons.pcs": str(path), "baryons.library": None}
+    return {"baryons.pcs": str(path)}
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +123,7 @@ def test_demo_loads_without_building_anything_and_is_centred_on_its_prior(demo):
     assert "Q1" in fresh.sampled
     assert "model" not in vars(fresh) and "covariance" not in vars(fresh.uncertainty)
     prior = demo.baryons.fraction_prior
-    assert prior(demo.fiducial["Q1"]) > -0.5 * 0.2**2
+    assert prior.log_density(demo.fiducial["Q1"]) > -0.5 * 0.2**2
     one_sd = prior.relation.amplitude(prior.baryon_fraction([0, 1]))
     assert demo.log_prior({"Q1": one_sd[0]}) - demo.log_prior({"Q1": one_sd[1]}) == pytest.approx(
         0.5

@@ -37,7 +37,7 @@ def test_spk_library_is_what_pyspk_gives_for_each_curve(z):
     log_mass = np.linspace(12.3, 14.2, 400)
     curves = spk.fraction_curves(*spk.design(400, 0), log_mass, z)
     library = spk.spk_library(400, 0)
-    for index in (150, 250, 350):
+    for index in (150, 200, 250):
         k, expected = pyspk.sup_model(
             500, z, M_halo=10**log_mass, fb=curves[index], k_array=spk.WAVENUMBERS
         )
@@ -94,7 +94,7 @@ def test_fit_measures_the_scatter_and_skips_unknown_fractions():
 def test_prior_is_gaussian_in_log10_of_the_fraction():
     prior = BaryonFractionPrior(Relation(0.0042, 0.36), -0.285, 0.082)
     q1 = 0.36 * (0.0042 / 0.36) ** 10 ** (-0.285 + 2 * 0.082) - 0.0042
-    assert prior(q1) == pytest.approx(-2)
+    assert prior.log_density(q1) == pytest.approx(-2)
     assert prior.relation.bounds == pytest.approx((-0.0042, 0.3558))
 
 

@@ -32,7 +32,18 @@ from sixpt.theory.model import TwoPointModel
 
 WIDE_PRIOR = (-20.0, 20.0)
 _USUAL_COUNT = 6  # PCs that are built, unless more are sampled
-_NOT_OF_THE_MODEL = {"title", "baryons", "sampler", "data", "parameters", "correlated_priors"}
+# Config keys that leave the gravity-only model of given rows, at a given point, as it is.
+_NOT_OF_THE_MODEL = {
+    "title",
+    "baryons",
+    "sampler",
+    "data",
+    "external",
+    "blind",
+    "parameters",
+    "correlated_priors",
+    "omega_b_h2_range",
+}
 
 
 @dataclass(frozen=True)
@@ -103,11 +114,17 @@ class Feedback:
     ) -> np.ndarray:
         """(1 + scenarios, rows): the gravity-only model, then each scenario's. No PC is added."""
         point = {name: (params or self._point)[name] for name in self._point}
+
+        def compute() -> dict[str, np.ndarray]:
+            if not np.isfinite(vectors := model_vectors(self._model(), point, scenarios)).all():
+                raise ConfigError("parameters: the model is not finite at this point. Check them.")
+            return {"vectors": vectors}
+
+        if point != self._point:  # a scan over parameters would fill the cache
+            return compute()["vectors"]
         settings = self._config.model_dump(mode="json", exclude=_NOT_OF_THE_MODEL)
         inputs = self._survey.contents(), point, settings, [s.log10_ratio for s in scenarios]
-        return cached(
-            "feedback", inputs, lambda: {"vectors": model_vectors(self._model(), point, scenarios)}
-        )["vectors"]
+        return cached("feedback", inputs, compute)["vectors"]
 
     def changes(
         self, scenarios: Sequence[Scenario], params: Mapping[str, float] | None = None
@@ -189,7 +206,7 @@ class Feedback:
                     f"{np.nanmax(known):.3g}, and miss the observed {observed:.3g}. Give "
                     "f_b / (Omega_b / Omega_m), add scenarios, or set baryons.prior: wide."
                 )
-        informed = Tabulated("Q1", density, *density.relation.bounds)
+        informed = Tabulated("Q1", density.log_density, *density.relation.bounds)
         parts = [informed if part.names == ("Q1",) else part for part in wide.distributions]
         return Prior(wide.names, parts)
 

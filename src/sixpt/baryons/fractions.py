@@ -75,8 +75,8 @@ class Census:
     def monte_carlo(self) -> BaryonFraction:
         generator = np.random.default_rng(0)
         omega_m, omega_b, blue, icl, calibration = (
-            generator.normal(*normal, _DRAWS)
-            for normal in (
+            generator.normal(mean, sd, _DRAWS)
+            for mean, sd in (
                 self.omega_m,
                 self.omega_b,
                 self.blue_fraction,

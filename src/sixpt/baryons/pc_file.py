@@ -92,6 +92,7 @@ def read_text_pcs(path: Path, rows: Rows, kept: np.ndarray) -> np.ndarray:
     if uncovered.any():
         raise DataError(
             f"{path}: was built for tighter cuts, and has nothing for {uncovered.sum()} kept rows, "
-            f"such as {rows[np.argmax(uncovered)]}. Cut those rows. Or else: {_REBUILD.lower()}."
+            f"such as {rows[np.argmax(uncovered)]}. Cut those rows, or set baryons.pcs and "
+            "baryons.relation to null to build PCs for them."
         )
     return table[kept].T.copy()

@@ -42,8 +42,8 @@ class BaryonFractionPrior(NamedTuple):
         """Y_b at so many sd above the mean."""
         return 10 ** (self.log_y_mean + np.multiply(sigmas, self.log_y_sd))
 
-    def __call__(self, q1: Any) -> Array:
-        """The log density, less a constant."""
+    def log_density(self, q1: Any) -> Array:
+        """Less a constant."""
         log_y = jnp.log10(self.relation.baryon_fraction(q1, jnp))
         return -0.5 * ((log_y - self.log_y_mean) / self.log_y_sd) ** 2
 

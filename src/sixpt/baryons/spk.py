@@ -15,7 +15,7 @@ from sixpt.baryons.fractions import GROUP_LOG_MASSES, GROUP_WEIGHTS
 from sixpt.baryons.scenario import Grid, Scenario
 from sixpt.runtime.cache import cached
 
-FRACTION_RANGE = (0.15, 0.92)  # of Y_b: what fits within SP(k)'s limits at every group mass
+FRACTION_RANGE = (0.15, 0.92)  # of Y_b: the span of SP(k)'s limits at 10^13.5 M_sun
 REDSHIFTS = np.array([3, 2.5, 2, 1.6, 1.25, 1, 0.8, 0.65, 0.5, 0.375, 0.25, 0.125])
 WAVENUMBERS = np.geomspace(0.01, 12, 78)
 
@@ -110,6 +110,6 @@ def _tabulate() -> dict[str, np.ndarray]:
     to_coefficients = np.linalg.inv(chebyshev.chebvander(_POSITIONS, len(_POSITIONS) - 1))
     return {
         "log_mass": np.log10(masses),
-        "limits": np.moveaxis(limits, 1, 0),
+        "limits": np.stack(limits, axis=1),
         "coefficients": np.einsum("cp,zpk->czk", to_coefficients, ratios),
     }

@@ -72,7 +72,8 @@ def read_named_rows(path: Path, columns: Sequence[str]) -> tuple[list[str], np.n
     """
     _check_size(path)
     names: list[str] = []
-    rows, order = [], list(range(len(columns) + 1))
+    rows: list[np.ndarray] = []
+    order = list(range(len(columns) + 1))
     wanted, started = list(map(spelling, columns)), False
     for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = _fields(line, len(order))

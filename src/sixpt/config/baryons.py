@@ -29,8 +29,8 @@ class LibrarySection(Section):
     """A built-in library by `name`, or `tables`: files, and folders of them."""
 
     name: Literal["spk", "hydro"] | None = None
-    size: int | None = Field(None, ge=10, le=MOST_SCENARIOS)
-    seed: int | None = Field(None, ge=0)
+    size: int | None = Field(default=None, ge=10, le=MOST_SCENARIOS)
+    seed: int | None = Field(default=None, ge=0)
     tables: list[File] | None = None
     baryon_fractions: File | None = None
 
@@ -79,8 +79,8 @@ class RelationSection(Section):
 
     q_b: Positive | None = None
     q_p: Positive | None = None
-    log_y_mean: Number | None = Field(None, ge=-1.5, le=0.15)
-    log_y_sd: Number | None = Field(None, ge=0.001, le=1)
+    log_y_mean: Number | None = Field(default=None, ge=-1.5, le=0.15)
+    log_y_sd: Number | None = Field(default=None, ge=0.001, le=1)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -124,10 +124,10 @@ class ScalingSection(Section):
     bcg: MassRelationSection
     blue_fraction: Normal = (0.15, 0.17)
     icl_fraction: Normal = (0.340, 0.077)
-    stellar_mass_error: Number = Field(0.15, ge=0)
+    stellar_mass_error: Number = Field(default=0.15, ge=0)
     omega_m: Normal = (0.279, 0.025)  # WMAP9
     omega_b: Normal = (0.0463, 0.0024)
-    redshift: Number = Field(0.3, ge=0, le=3)
+    redshift: Number = Field(default=0.3, ge=0, le=3)
 
     @model_validator(mode="before")
     @classmethod
@@ -159,8 +159,8 @@ class BaryonsSection(Section):
     tighter_cuts: bool = False
     library: LibrarySection | None = None
     hold_out: list[str] = []
-    probes: list[ProbeName] | None = Field(None, min_length=1)
-    components: int | None = Field(None, ge=0, le=MOST_COMPONENTS)
+    probes: list[ProbeName] | None = Field(default=None, min_length=1)
+    components: int | None = Field(default=None, ge=0, le=MOST_COMPONENTS)
     fiducial: dict[str, Number] = {}
     prior: Literal["baryon_fraction", "wide"] | None = None
     relation: RelationSection = RelationSection()

@@ -29,7 +29,6 @@ covariance:
     noise: {white_level: 2e-7, knee: 400}
 
 baryons:  # one PC from the SP(k) library, under the baryon-fraction prior
-  library: spk
   fiducial: {Q1: 0.028}  # near that prior's centre
 
 omega_b_h2_range: [0.005, 0.04]

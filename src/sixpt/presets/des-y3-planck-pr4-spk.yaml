@@ -6,4 +6,3 @@ title: DES Y3 x Planck PR4, with PCs from SP(k)
 baryons:
   pcs: null
   relation: null
-  library: spk

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -178,12 +179,12 @@ def _text(name: str) -> str:
 
 
 def _legend(figure: Figure, *axes: Axes) -> None:
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axis in axes:
         handles, labels = axis.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
-        figure.legend(entries.values(), entries, loc="outside right upper", fontsize="small")
+        figure.legend(entries.values(), list(entries), loc="outside right upper", fontsize="small")
 
 
 def _ratio_axes(axis: Axes) -> None:
