@@ -20,14 +20,12 @@ timing.use_one_core()
 import numpy as np  # noqa: E402
 
 import sixpt  # noqa: E402
-from sixpt.assembly.baryon_settings import observed_fraction  # noqa: E402
 from sixpt.baryons import spk  # noqa: E402
 from sixpt.baryons.relation import fit_relation  # noqa: E402
 from sixpt.baryons.suppression import suppression_band  # noqa: E402
-from sixpt.config.baryons import ScalingSection  # noqa: E402
 from sixpt.likelihood.gaussian import precision_matrix  # noqa: E402
 from sixpt.runtime.cache import data_folder  # noqa: E402
-from sixpt.tasks.baryons import load_posterior, suppression, tensions  # noqa: E402
+from sixpt.tasks.baryons import baryon_fraction, load_posterior, suppression, tensions  # noqa: E402
 
 REFERENCE = Path(__file__).parents[1] / "tests" / "reference"
 
@@ -136,7 +134,7 @@ def main():
         library(published, own, precision)
         one_pc_shape(published)
     for name in ("HSC-XXL", "eROSITA"):
-        print(name, observed_fraction(ScalingSection.model_validate(name)))
+        print(name, baryon_fraction(name))
 
 
 if __name__ == "__main__":

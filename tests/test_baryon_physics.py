@@ -8,11 +8,10 @@ from scipy.integrate import quad
 from scipy.interpolate import RegularGridInterpolator
 
 from sixpt import SixptError
-from sixpt.assembly.baryon_settings import observed_fraction
 from sixpt.baryons import pca, spk
 from sixpt.baryons.relation import BaryonFractionPrior, Relation, fit_relation
 from sixpt.baryons.scenario import Grid
-from sixpt.config.baryons import ScalingSection
+from sixpt.tasks.baryons import baryon_fraction
 
 SEEDS = st.integers(0, 2**16)
 
@@ -115,19 +114,19 @@ def test_census_without_errors_is_the_integral_of_the_scaling_relations():
         )
         return (1.1 * stars + gas + 0.3 * bcg) / 10**log_mass / (0.05 / 0.3)
 
-    found = observed_fraction(ScalingSection.model_validate(entries))
+    found = baryon_fraction(entries)
     assert found[:2] == pytest.approx((np.log10(quad(normalised, 13, 14)[0]), 0), abs=1e-9)
 
 
 def test_census_agrees_with_the_paper():
-    usual = observed_fraction(None)
+    usual = baryon_fraction()
     assert usual.log_y_mean == pytest.approx(-0.285, abs=0.03)
     assert usual.log_y_sd == pytest.approx(0.076, rel=0.1)
-    erosita = observed_fraction(ScalingSection.model_validate("eROSITA"))
+    erosita = baryon_fraction("eROSITA")
     assert erosita[2:] == pytest.approx((0.0427, 0.0035), abs=4e-4)
     assert erosita.log_y_mean == pytest.approx(-0.285 - 0.048, abs=0.03)
 
 
 def test_census_refuses_errors_that_make_masses_negative():
     with pytest.raises(SixptError, match="of the draws"):
-        observed_fraction(ScalingSection.model_validate({"omega_b": (0.04, 0.04)}))
+        baryon_fraction({"omega_b": (0.04, 0.04)})

@@ -6,17 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from sixpt.analysis import Analysis
-from sixpt.assembly.baryon_settings import observed_fraction
 from sixpt.baryons import spk
 from sixpt.baryons.library import simulations_at_hand
 from sixpt.baryons.scenario import Scenario
 from sixpt.baryons.suppression import read_results
-from sixpt.config.baryons import ScalingSection
 from sixpt.report import feedback as draw
 from sixpt.report.figures import Exhibit
 from sixpt.tasks.baryons import (
     Samples,
     Scenarios,
+    baryon_fraction,
     draws,
     find_scenarios,
     project,
@@ -50,8 +49,7 @@ def library_exhibits(analysis: Analysis, scenarios: Scenarios | None = None) -> 
         )
     if feedback.has_relation:
         alternatives = {
-            name: 10 ** observed_fraction(ScalingSection.model_validate(name)).log_y_mean
-            for name in ("HSC-XXL", "eROSITA")
+            name: 10 ** baryon_fraction(name).log_y_mean for name in ("HSC-XXL", "eROSITA")
         }
         exhibits["relation"] = Exhibit(
             "Q1 and the baryon fraction",

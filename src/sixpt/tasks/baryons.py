@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import ValidationError
 
 from sixpt.analysis import Analysis, load
+from sixpt.assembly.baryon_settings import observed_fraction
 from sixpt.assembly.parameters import check_domain, check_names
 from sixpt.baryons import pc_file
+from sixpt.baryons.fractions import BaryonFraction
 from sixpt.baryons.library import SIMULATIONS
 from sixpt.baryons.scenario import Scenario
 from sixpt.baryons.suppression import Band, suppression_band
+from sixpt.config.baryons import ScalingSection
 from sixpt.runtime.cache import fingerprint
 from sixpt.runtime.errors import ConfigError, SixptError
 from sixpt.runtime.files import refuse_existing
@@ -94,6 +98,16 @@ def save_pcs(analysis: Analysis, path: str | Path, overwrite: bool = False) -> N
     pc_file.PcFile(feedback.pcs, analysis.rows, redshifts, feedback.calibration, built_for).save(
         path
     )
+
+
+def baryon_fraction(scaling_relations: str | Mapping[str, Any] = "hsc-xxl") -> BaryonFraction:
+    """Y_b by Monte Carlo. The argument is written as `baryons.scaling_relations` is."""
+    try:
+        return observed_fraction(ScalingSection.model_validate(scaling_relations))
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, ["scaling_relations", *first["loc"]]))
+        raise ConfigError(f"{field}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
 def load_posterior(folder: str | Path) -> tuple[Analysis, Samples]:
