@@ -1,0 +1,1 @@
+"""From catalogues and maps to correlation functions, PSF statistics and mocks."""
