@@ -1,9 +1,10 @@
 """An analysis: one config's data, model, likelihood and prior."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -11,29 +12,17 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from sixpt.assembly.baryons import Feedback
-from sixpt.assembly.cosmology import cosmology_domain
-from sixpt.assembly.covariance import Uncertainty
-from sixpt.assembly.model import build_model
-from sixpt.assembly.observation import apply_cuts, read_observation
-from sixpt.assembly.parameters import (
-    check_domain,
-    check_names,
-    declared_values,
-    fiducial_values,
-    point_from,
-)
-from sixpt.assembly.priors import build_prior
+from sixpt.assembly.extensions import Extensions
+from sixpt.assembly.parameters import check_domain, check_names
+from sixpt.assembly.parts import Parts
 from sixpt.config.loading import load_config
-from sixpt.config.schema import Config
-from sixpt.formats.registry import fetch
-from sixpt.likelihood.gaussian import GaussianLikelihood
-from sixpt.likelihood.posterior import Posterior, Prediction
+from sixpt.likelihood.posterior import Posterior
+from sixpt.likelihood.prediction import Prediction, Systematic, derived_parameters
 from sixpt.likelihood.prior import Prior
-from sixpt.runtime.cache import keep_compiled_programs
+from sixpt.likelihood.terms import UserTerm
+from sixpt.runtime.compiled import bind
 from sixpt.runtime.errors import ConfigError, SixptError
 from sixpt.theory import views
-from sixpt.theory.model import TwoPointModel
 
 if TYPE_CHECKING:
     from sixpt.inference.best_fit import BestFit
@@ -51,120 +40,34 @@ def load(source: str | Path, overrides: Mapping[str, Any] | None = None) -> "Ana
         raise ConfigError(f"{source}: {error}") from None
 
 
-class Analysis:
+class Analysis(Parts):
     """Methods take a dict of parameters; absent ones are fiducial, and unknown ones raise.
 
     They work under jax.jit, grad and vmap. Outside the model's range they raise an error, or give
     NaN where JAX is tracing them; `log_posterior` is minus infinity outside the prior.
     """
 
-    def __init__(self, config: Config) -> None:
-        keep_compiled_programs()
-        fetch(config.strings())
-        self.config = config
-        self.observation = apply_cuts(read_observation(config), config, declared_values(config))
-        self.survey = self.observation.survey
-        self.rows = self.survey.rows
-        self.domain = cosmology_domain(config)
-        self._gravity_fiducial = fiducial_values(config, self.observation.whole, self.survey)
-        self.uncertainty = Uncertainty(config, self.observation, self._gravity_fiducial)
-        self.baryons = Feedback(
-            config, self.observation, self.uncertainty, self._gravity_fiducial, lambda: self.model
-        )
-        declared = self.baryons.section.fiducial | declared_values(config)
-        amplitudes = {name: declared.get(name, 0.0) for name in self.baryons.names}
-        self._fiducial = self._gravity_fiducial | amplitudes
-        self._wide_prior = build_prior(
-            config, self.observation, self._fiducial, self.baryons.outline, self.domain
-        )
-        self.sampled = self._wide_prior.names
-        self._compiled: dict[str, Callable] = {}
-
-    @property
-    def fiducial(self) -> dict[str, float]:
-        return dict(self._fiducial)
-
-    @cached_property
-    def prior(self) -> Prior:
-        """Made on first use, because the prior on Q1 may need the PCs."""
-        return self.baryons.inform(self._wide_prior)
-
-    @cached_property
-    def covariance(self) -> np.ndarray:
-        """Of the kept rows, without the point mass."""
-        return _read_only(self.uncertainty.covariance)
-
-    @cached_property
-    def point_mass(self) -> np.ndarray:
-        """U, as (rows, templates). The likelihood's covariance is `covariance` + U U^T."""
-        return _read_only(self.uncertainty.point_mass)
-
-    @cached_property
-    def data(self) -> np.ndarray:
-        if self.observation.values is not None:
-            return _read_only(self.observation.values[self.observation.kept])
-        assert self.truth is not None and self.config.data.simulate is not None
-        if (scenario := self.baryons.data_scenario) is None:
-            data = np.array(self.predict(self.truth))
-        else:
-            data = self.baryons.vectors([scenario], self.truth)[1]
-        if (seed := self.config.data.simulate.noise_seed) is not None:
-            normal = np.random.default_rng(seed).standard_normal(len(data))
-            data += np.linalg.cholesky(self.covariance) @ normal
-        return _read_only(data)
-
-    @cached_property
-    def truth(self) -> dict[str, float] | None:
-        """The parameters of simulated data. The Q are the scenario's own, if they hold one."""
-        if (simulate := self.config.data.simulate) is None:
-            return None
-        at = point_from(self.config, simulate.at, self._fiducial, self.survey, "data.simulate.at")
-        if (scenario := self.baryons.data_scenario) and self.baryons.model_pcs.any():
-            amplitudes = self.baryons.amplitudes(self.baryons.changes([scenario], at))[0]
-            at |= zip(self.baryons.names, amplitudes.tolist(), strict=True)
-        return at
-
-    @cached_property
-    def model(self) -> TwoPointModel:
-        """The gravity-only model of the kept rows."""
-        return jax.device_put(
-            build_model(
-                self.config, self.survey, self._gravity_fiducial, self.uncertainty.delta_chi2
-            )
-        )
-
-    @cached_property
-    def prediction(self) -> Prediction:
-        scenario = self.baryons.model_scenario
-        ratio = scenario.log10_ratio if scenario else None
-        return jax.device_put(Prediction(self.model, self.baryons.model_pcs, ratio))
-
-    @cached_property
-    def posterior(self) -> Posterior:
-        likelihood = GaussianLikelihood(self.data, self.uncertainty.precision)
-        fiducial = tuple(self._fiducial.items())
-        return jax.device_put(Posterior(self.prior, fiducial, self.prediction, likelihood))
-
     def predict(self, params: Values | None = None) -> Array:
         """The model on `rows`."""
-        return self._call("prediction", Prediction.__call__, params)
+        return self._call("prediction", Prediction.__call__, self._checked(params))
 
     def derived(self, params: Values | None = None) -> dict[str, Array]:
         """sigma8 and S8."""
-        return self._call("_gravity_only", Prediction.derived, params)
+        return self._call("linear", derived_parameters, self._checked(params))
 
     def log_likelihood(self, params: Values | None = None) -> Array:
         """Minus half of chi^2."""
+        params = self._checked(params)
+        if self.external.has_cmb and all(map(_is_number, params.values())):
+            self.external.check_point(self.fiducial | params)
         return self._call("posterior", Posterior.log_likelihood, params)
 
     def log_prior(self, params: Values | None = None) -> Array:
         """The normalised prior density of the sampled parameters."""
-        return self._call("prior", Prior.log_density, params, in_range=False)
+        return self._call("prior", Prior.log_density, self._checked(params, self.fiducial))
 
     def log_posterior(self, params: Values | None = None) -> Array:
-        fixed = {name: value for name, value in (params or {}).items() if name not in self.sampled}
-        self._check_range(fixed)
-        return self._call("posterior", Posterior.log_posterior, params, in_range=False)
+        return self._call("posterior", Posterior.log_posterior, self._checked(params, self.sampled))
 
     def prior_transform(self, unit: ArrayLike) -> dict[str, Array]:
         """Maps the unit cube, in the order of `sampled`, to parameters that follow the prior."""
@@ -180,88 +83,118 @@ class Analysis:
 
         The result has the multipoles as `.ell`, and is indexed as ["lens_1", "source_2"].
         """
-        return views.angular_spectra(self.model, self._complete(params), ell)
+        return views.angular_spectra(self.model, self.fiducial | self._checked(params), ell)
 
     def kernels(self, params: Values | None = None) -> views.Curves:
         """Radial kernels at `.z` and `.chi`, indexed as ["source_1", "lensing"]."""
-        return views.radial_kernels(self.model, self._complete(params))
+        return views.radial_kernels(self.model, self.fiducial | self._checked(params))
 
     def power(
         self, k: ArrayLike, z: ArrayLike, params: Values | None = None, *, linear: bool = False
     ) -> Array:
         """Total-matter P [(Mpc/h)^3] before baryons, as (z, k), with k in h/Mpc."""
-        return views.matter_power(self.model, self._complete(params), k, z, linear)
+        return views.matter_power(self.model, self.fiducial | self._checked(params), k, z, linear)
+
+    def with_systematic(
+        self,
+        function: Callable[[Any, Values], Any],
+        parameters: Values | None = None,
+        *,
+        of: Literal["vector", "spectra"] = "vector",
+    ) -> "Analysis":
+        """A new analysis whose model passes through the JAX `function(model, params)`.
+
+        It returns the changed vector, or a dict of the spectra that it changes. `parameters`
+        declares its own, as the config would.
+        """
+        if of not in ("vector", "spectra"):
+            raise SixptError(f"A systematic is of 'vector' or of 'spectra', not of {of!r}.")
+        extensions = self.extensions.declaring(parameters, self.fiducial)
+        systematics = (*extensions.systematics, Systematic(function, of))
+        return self._extended(replace(extensions, systematics=systematics))
+
+    def with_likelihood(
+        self,
+        log_likelihood: Callable[[Values], Any],
+        parameters: Values | None = None,
+        *,
+        name: str = "user",
+        n_data: int = 0,
+    ) -> "Analysis":
+        """A new analysis, times the likelihood of independent data.
+
+        The JAX function `log_likelihood(params)` also gets sigma8 and S8. `name` and `n_data` are
+        for the goodness of fit.
+        """
+        if name in self.n_data:
+            raise SixptError(f"This analysis already has data named '{name}'. Give another name.")
+        extensions = self.extensions.declaring(parameters, self.fiducial)
+        terms = (*extensions.terms, UserTerm(name, n_data, log_likelihood))
+        return self._extended(replace(extensions, terms=terms))
 
     def best_fit(self) -> "BestFit":
-        """The maximum of the posterior."""
+        """The maximum of the posterior. A blind analysis leaves out its hidden parameters."""
         from sixpt.inference.best_fit import best_fit
-        from sixpt.inference.target import Target
 
-        return best_fit(Target(self.posterior))
+        return best_fit(self.target).without(self.hidden)
 
     def sample(
         self, out: str | Path | None = None, *, overwrite: bool = False, progress: bool = True
     ) -> "Run":
         """Sample until converged. With `out`, keep the run there, resuming an interrupted one."""
-        from sixpt.pipeline import run_analysis
+        from sixpt.tasks.sampling import run_analysis
 
         return run_analysis(self, None if out is None else Path(out), overwrite, progress)
 
-    @cached_property
-    def _gravity_only(self) -> Prediction:
-        return Prediction(self.model, np.zeros((0, len(self.rows))))
+    def _extended(self, extensions: Extensions) -> "Analysis":
+        return Analysis(self.config, extensions)
 
     @cached_property
     def _from_unit_cube(self) -> Callable:
         with jax.core.eval_context():
             return jax.jit(self.prior.from_unit_cube)
 
-    def _complete(self, params: Values | None, in_range: bool = True) -> dict[str, Any]:
-        complete = self._fiducial | dict(params or {})
-        if len(complete) > len(self._fiducial):
-            check_names(complete, self._fiducial)
-        if in_range:
-            self._check_range(complete)
-        return complete
+    @cached_property
+    def _compiled(self) -> dict[tuple, Callable]:
+        return {}
 
-    def _check_range(self, params: Values) -> None:
-        known = {name: params[name] for name in self.domain if _is_number(params.get(name))}
-        check_domain(known, self.domain)
+    def _checked(self, params: Values | None, unlimited: Any = ()) -> dict[str, Any]:
+        """Refuses unknown names, and values outside the model's range but for the `unlimited`."""
+        params = dict(params or {})
+        if not params.keys() <= self._fiducial.keys():
+            check_names(params, self._fiducial)
+        limited = (name for name in self.domain if name not in unlimited)
+        check_domain({n: params[n] for n in limited if _is_number(params.get(n))}, self.domain)
+        return params
 
-    def _call(
-        self, part: str, method: Callable, params: Values | None, in_range: bool = True
-    ) -> Any:
-        """Run `method` of one part, compiled once, with the parameters packed in one vector."""
-        values = list(self._complete(params, in_range).values())
+    def _call(self, part: str, method: Callable, params: Values) -> Any:
+        """Runs `method` of one part, compiled once, with the parameters packed in one vector.
+
+        The fixed parameters are constants of the program, unless the caller changes one.
+        """
+        fiducial = self._fiducial
+        moved = any(
+            name not in self.sampled and not (_is_number(value) and value == fiducial[name])
+            for name, value in params.items()
+        )
+        names = tuple(fiducial) if moved else self.sampled
+        values = [params.get(name, fiducial[name]) for name in names]
         traced = any(isinstance(value, jax.core.Tracer) for value in values)
         try:
             vector = (jnp if traced else np).array(values, dtype=float).reshape(len(values))
         except (TypeError, ValueError):
             raise SixptError("Each parameter must be one number; use jax.vmap for many.") from None
-        if method.__qualname__ not in self._compiled:
+        if (method, moved) not in self._compiled:
+
+            def packed(pytree: Any, vector: Array) -> Any:
+                return method(pytree, fiducial | dict(zip(names, vector, strict=True)))
+
             with jax.core.eval_context():  # outside any trace that the caller is in
-                pytree = getattr(self, part)
-            self._compiled[method.__qualname__] = _compile(method, pytree, tuple(self._fiducial))
-        return self._compiled[method.__qualname__](vector)
-
-
-def _compile(method: Callable, pytree: Any, names: tuple[str, ...]) -> Callable:
-    """The pytree is flattened once here, not at each call."""
-    leaves, structure = jax.tree.flatten(pytree)
-
-    def run(leaves: list, vector: Array) -> Any:
-        return method(jax.tree.unflatten(structure, leaves), dict(zip(names, vector, strict=True)))
-
-    return partial(jax.jit(run), leaves)
+                self._compiled[method, moved] = bind(packed, getattr(self, part))
+        return self._compiled[method, moved](vector)
 
 
 def _is_number(value: Any) -> bool:
-    return (
+    return isinstance(value, float) or (
         value is not None and not isinstance(value, jax.core.Tracer | str) and np.ndim(value) == 0
     )
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """The likelihood keeps its own copy, so an edit in place would be silently ignored."""
-    array.flags.writeable = False
-    return array

@@ -1,6 +1,6 @@
 """From the config to the joint prior."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 import numpy as np
 
@@ -33,7 +33,9 @@ def build_prior(
     fiducial: Mapping[str, float],
     baryons: Baryons,
     domain: Domain,
+    others: Set[str],
 ) -> Prior:
+    """`others` are the parameters that move something other than the survey's own model."""
     correlated = [name for prior in config.correlated_priors for name in prior.names]
     check_names(config.parameters, fiducial, "parameters.")
     check_names(correlated, fiducial, "correlated_priors: ")
@@ -45,9 +47,9 @@ def build_prior(
                 f"correlated_priors: {name} has another prior too. Remove one, for example with "
                 f"parameters.{name}: null."
             )
-    relevant = _of_chosen_probes(config, observation, baryons)
+    relevant = _of_chosen_probes(config, observation, baryons) | others
     sampled = [name for name in fiducial if name in asked and name in relevant]
-    _check_effective(config, sampled, observation, fiducial, baryons)
+    _check_effective(config, sampled, others, observation, fiducial, baryons)
 
     single = {
         name: baryons.priors.get(name) or _single(name, config.parameters[name], domain)
@@ -67,6 +69,8 @@ def build_prior(
 def _of_chosen_probes(config: Config, observation: Observation, baryons: Baryons) -> set[str]:
     """The parameters of the chosen probes, whatever the cuts. The others are dropped."""
     probes = set(config.probe_names) & set(observation.whole.rows.probes)
+    if not probes:
+        return set()
     kinds = {kind for probe in probes for kind in (PROBES[probe].first, PROBES[probe].second)}
     tracers = [tracer for tracer in observation.whole.rows.tracers if tracer.kind in kinds]
     return {*survey_parameters(config, tracers), *(baryons.names if baryons.pcs.any() else ())}
@@ -75,6 +79,7 @@ def _of_chosen_probes(config: Config, observation: Observation, baryons: Baryons
 def _check_effective(
     config: Config,
     sampled: list[str],
+    others: Set[str],
     observation: Observation,
     fiducial: Mapping[str, float],
     baryons: Baryons,
@@ -83,6 +88,8 @@ def _check_effective(
     effective |= {name for name, pc in zip(baryons.names, baryons.pcs, strict=True) if pc.any()}
     for name in sampled:
         amplitude = _SCALED_BY.get(name)
+        if name in others:
+            continue
         if name not in effective:
             reason = "the cuts keep none of its rows"
         elif amplitude and amplitude not in sampled and fiducial[amplitude] == 0:

@@ -7,6 +7,7 @@ from rich.console import Console
 
 if TYPE_CHECKING:
     from sixpt.analysis import Analysis
+    from sixpt.report.tables import Table
 
 ConfigArgument = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file or a preset.")]
 Settings = Annotated[
@@ -24,3 +25,17 @@ def load_analysis(config: str, settings: list[str] | None) -> "Analysis":
     from sixpt.config.loading import parse_override
 
     return load(config, dict(map(parse_override, settings or ())))
+
+
+def print_table(table: "Table") -> None:
+    from rich import box
+    from rich.table import Column
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+    columns = [Column(Text(name), justify="right") for name in table.header]
+    columns[0].justify = "left"
+    shown = RichTable(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in table.rows:
+        shown.add_row(*map(Text, row))
+    console.print(shown, soft_wrap=False)

@@ -3,15 +3,17 @@
 import io
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from sixpt.config.base import Located
+from sixpt.config.base import Located, Section
 from sixpt.config.schema import Config
 from sixpt.runtime.errors import ConfigError, suggest
 from sixpt.runtime.files import read_text
+
+Checked = TypeVar("Checked", bound=Section)
 
 _PRESETS = Path(__file__).parents[1] / "presets"
 _MOST_BYTES = 1_000_000
@@ -23,11 +25,20 @@ def presets() -> list[str]:
 
 
 def load_config(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    return checked(Config, read_entries(source, overrides), source)
+
+
+def read_entries(source: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
     entries = _read(source, Path(), ())
     for key, value in (overrides or {}).items():
         _override(entries, key, value)
+    return entries
+
+
+def checked(schema: type[Checked], entries: Any, source: object) -> Checked:
+    """`source` names the entries in errors."""
     try:
-        return Config.model_validate(entries)
+        return schema.model_validate(entries)
     except ValidationError as error:
         problems = dict.fromkeys(map(_describe, error.errors()))
         raise ConfigError("\n".join(f"{source}: {problem}" for problem in problems)) from None

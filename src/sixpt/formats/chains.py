@@ -11,6 +11,7 @@ import numpy as np
 from sixpt.runtime.files import write_text
 
 Bounds = Mapping[str, tuple[float, float]]
+HIDDEN_PREFIX = "offset_"  # of a blinded parameter, whose mean has been taken away
 
 _LATEX = {
     "Omega_m": r"\Omega_\mathrm{m}",
@@ -23,6 +24,14 @@ _LATEX = {
     "S8": "S_8",
     "A_IA": r"A_\mathrm{IA}",
     "eta_IA": r"\eta_\mathrm{IA}",
+    "A2_IA": r"A_{2,\mathrm{IA}}",
+    "eta2_IA": r"\eta_{2,\mathrm{IA}}",
+    "b_TA": r"b_\mathrm{TA}",
+    "w0": "w_0",
+    "wa": "w_a",
+    "tau": r"\tau",
+    "A_cmb": r"A_\mathrm{CMB}",
+    "P_act": r"P_\mathrm{ACT}",
     "Q": "Q",
     "dz_source_": r"\Delta z^\mathrm{s}",
     "dz_lens_": r"\Delta z^\mathrm{l}",
@@ -38,6 +47,8 @@ getdist.chains.print_load_details = False
 def latex(name: str) -> str:
     if name in _LATEX:
         return _LATEX[name]
+    if name.startswith(HIDDEN_PREFIX):
+        return r"\delta " + latex(name.removeprefix(HIDDEN_PREFIX))
     family = name.rstrip("0123456789")
     if family in _LATEX:
         return f"{_LATEX[family]}_{{{name.removeprefix(family)}}}"
@@ -51,9 +62,10 @@ def to_getdist(
     log_posterior: np.ndarray | None = None,
 ) -> getdist.MCSamples:
     """`chains` maps each name to a (chains, draws) array of equally weighted samples."""
+    samples = np.stack(list(chains.values()), axis=-1)
     return getdist.MCSamples(
-        samples=list(np.stack(list(chains.values()), axis=-1)),
-        loglikes=None if log_posterior is None else list(-log_posterior),
+        samples=list(samples),
+        loglikes=list(np.zeros(samples.shape[:2]) if log_posterior is None else -log_posterior),
         names=[name + "*" * (name in derived) for name in chains],
         labels=[latex(name) for name in chains],
         ranges={

@@ -126,8 +126,7 @@ class Tabulated:
 
     def from_normal(self, normal: Array) -> Array:
         position = (normal + REACH) / (2 * REACH) * (self._values.size - 1)
-        values = jnp.clip(cubic_lookup(jnp.asarray(self._values), position)[0], *self.bounds)
-        return jnp.where(jnp.abs(normal) <= REACH, values, jnp.nan)
+        return jnp.clip(cubic_lookup(jnp.asarray(self._values), position)[0], *self.bounds)
 
     def log_density(self, values: Array) -> Array:
         return self._log_shape(values[0]) - self.log_mass

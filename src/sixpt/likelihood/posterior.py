@@ -2,51 +2,53 @@
 
 import equinox as eqx
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from sixpt.baryons.scenario import Grid, with_feedback
 from sixpt.cosmology.table import Params
 from sixpt.likelihood.gaussian import GaussianLikelihood
+from sixpt.likelihood.prediction import Prediction
 from sixpt.likelihood.prior import Prior
-from sixpt.theory.model import TwoPointModel
+from sixpt.likelihood.terms import Term
 
-
-class Prediction(eqx.Module):
-    """The model vector with baryons (Xu et al. 2025, Eq. 6), and the derived parameters."""
-
-    gravity_only: TwoPointModel
-    pcs: np.ndarray  # (components, rows)
-    scenario: Grid | None = None  # log10 of a ratio that multiplies the nonlinear power
-
-    def __call__(self, params: Params) -> Array:
-        amplitudes = jnp.array([params[f"Q{i + 1}"] for i in range(len(self.pcs))], dtype=float)
-        if self.scenario is None:
-            return self.gravity_only(params) + amplitudes @ self.pcs
-        return with_feedback(self.gravity_only, params, self.scenario) + amplitudes @ self.pcs
-
-    def derived(self, params: Params) -> dict[str, Array]:
-        sigma8 = self.gravity_only.linear(params).sigma8()
-        return {"sigma8": sigma8, "S8": sigma8 * jnp.sqrt(params["Omega_m"] / 0.3)}
+SURVEY = "survey"  # the two-point data's name among the parts of chi^2
 
 
 class Posterior(eqx.Module):
-    """Methods take any of the parameters; the others keep their fiducial values."""
+    """Methods take any of the parameters; the others keep their fiducial values.
+
+    `start` is a point at which every term is finite. `amplitude` says which data measure A_s.
+    """
 
     prior: Prior = eqx.field(static=True)
     fiducial: tuple[tuple[str, float], ...] = eqx.field(static=True)
+    start: tuple[tuple[str, float], ...] = eqx.field(static=True)
+    amplitude: str | None = eqx.field(static=True)
     prediction: Prediction
     likelihood: GaussianLikelihood
+    terms: tuple[Term, ...]
 
     def complete(self, params: Params) -> Params:
-        return {name: jnp.asarray(value) for name, value in self.fiducial} | dict(params)
+        return dict(self.fiducial) | dict(params)
+
+    def chi2(self, params: Params) -> tuple[dict[str, Array], Array]:
+        """That of each data set, and the model vector."""
+        model = self.prediction(params := self.complete(params))
+        parts = {SURVEY: self.likelihood.chi2(model)}
+        if self.terms:
+            params = {**params, **self.prediction.derived(params)}
+        for term in self.terms:
+            parts |= term.chi2_parts(params)
+        return parts, model
 
     def log_likelihood(self, params: Params) -> Array:
-        return -0.5 * self.likelihood.chi2(self.prediction(self.complete(params)))
+        return -0.5 * jnp.asarray(sum(self.chi2(params)[0].values()))
 
     def log_posterior(self, params: Params) -> Array:
-        log_prior = self.prior.log_density(self.complete(params))
-        return jnp.where(log_prior > -jnp.inf, log_prior + self.log_likelihood(params), -jnp.inf)
+        """Minus infinity outside the prior, and outside the tables of the external data."""
+        log_prior, parts = self.prior.log_density(self.complete(params)), self.chi2(params)[0]
+        survey, others = parts.pop(SURVEY), jnp.asarray(sum(parts.values()))
+        possible = (log_prior > -jnp.inf) & ~jnp.isnan(others)
+        return jnp.where(possible, log_prior - (survey + others) / 2, -jnp.inf)
 
     def derived(self, params: Params) -> dict[str, Array]:
-        return self.prediction.derived(self.complete(params))
+        return self.prediction.derived(self.complete(params)) if self.amplitude else {}

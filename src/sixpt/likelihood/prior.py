@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import ndtri
 from scipy.linalg import block_diag
+from scipy.stats import qmc
 
 from sixpt.cosmology.table import Params
 from sixpt.likelihood.distributions import REACH, Distribution, Flat, Gaussian
@@ -38,6 +39,12 @@ class Prior:
 
     def from_unit_cube(self, unit: Array) -> dict[str, Array]:
         return self.from_normal(jnp.clip(ndtri(unit), -REACH, REACH))
+
+    def draws(self, count: int) -> np.ndarray:
+        """(count, names): seeded quasi-random draws."""
+        unit = qmc.Sobol(len(self.names), seed=0).random(count)
+        params = jax.jit(jax.vmap(self.from_unit_cube))(unit)
+        return np.column_stack([params[name] for name in self.names])
 
     def log_density(self, params: Params) -> Array:
         """Normalised; minus infinity outside the prior."""

@@ -20,6 +20,10 @@ class RunError(SixptError):
     """A run cannot start, resume or be trusted."""
 
 
+class RunWarning(UserWarning):
+    """A run's results may not be reliable."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name closest to `name`, or else lists them."""
     by_lower_case = {option.lower(): option for option in known}

@@ -1,5 +1,6 @@
 """Files that are written whole or not at all, and versioned array archives."""
 
+import json
 import os
 import uuid
 import zipfile
@@ -41,6 +42,17 @@ def read_text(path: Path) -> str:
         raise DataError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     except UnicodeDecodeError:
         raise DataError(f"{path}: not UTF-8 text. Save it as plain UTF-8.") from None
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """One of sixpt's own records, which states the version of its format."""
+    try:
+        stored = (record := json.loads(read_text(path)))["version"]
+    except (json.JSONDecodeError, KeyError, TypeError):
+        raise DataError(f"{path}: truncated, or not sixpt's. Restore it from a copy.") from None
+    if stored != version:
+        raise DataError(f"{path}: format {stored}, but this sixpt reads {version}. Upgrade sixpt.")
+    return record
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,79 @@
+"""The contents of summary.json. docs/runs.md describes each key."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from sixpt.inference.best_fit import BestFit
+from sixpt.inference.diagnostics import Convergence, effective_size
+from sixpt.inference.nuts import STATISTICS, Chains
+from sixpt.inference.sampling import Goal
+
+_TOLERATED = 0.005  # the share of draws that may diverge or be rejected without a warning
+_QUANTILES = {"lower_95": -2, "lower_68": -1, "median": 0, "upper_68": 1, "upper_95": 2}
+
+
+def parameter_summaries(
+    chains: Mapping[str, np.ndarray], best: BestFit, hidden: Collection[str]
+) -> dict[str, dict[str, float | None]]:
+    summaries = {}
+    for name, values in chains.items():
+        quantiles = np.quantile(values, stats.norm.cdf(list(_QUANTILES.values())))
+        location = {
+            "mean": values.mean(),
+            "best": (best.params | best.derived)[name],
+            **dict(zip(_QUANTILES, quantiles, strict=True)),
+        }
+        shown = {key: None if name in hidden else float(x) for key, x in location.items()}
+        summaries[name] = shown | {"sd": float(values.std(ddof=1)), "ess": effective_size(values)}
+    return summaries
+
+
+def fit_summary(best: BestFit, n_data: Mapping[str, int], n_effective: float) -> dict[str, Any]:
+    total = sum(n_data.values())
+    freedom = total - n_effective
+    return {
+        "chi2_best": best.chi2,
+        "n_data": total,
+        "effective_parameters": n_effective,
+        "p_value": float(stats.chi2.sf(best.chi2, freedom)) if freedom > 0 else None,
+        "chi2_parts": best.chi2_parts,
+    }
+
+
+def sampler_summary(chains: Chains, state: Convergence, goal: Goal) -> dict[str, Any]:
+    totals = dict(zip(STATISTICS, chains.statistics.sum(axis=(0, 1)), strict=True))
+    draws, converged = chains.log_density.size, state.shortfall(goal.r_minus_1, goal.ess) <= 1
+    warnings = []
+    if not converged:
+        warnings.append(
+            f"NOT CONVERGED: R-1 = {state.r_minus_1:.3g} (goal {goal.r_minus_1:g}) and ESS = "
+            f"{state.ess:.0f} (goal {goal.ess:g}). Do not use these results. Raise "
+            "sampler.max_draws and run again into the same folder to go on."
+        )
+    if totals["divergent"] > _TOLERATED * draws:
+        warnings.append(
+            f"{totals['divergent']:.0f} of {draws} trajectories diverged, so narrow parts of the "
+            "posterior may be under-sampled. Check with a higher sampler.acceptance."
+        )
+    if totals["rejected"] > _TOLERATED * draws:
+        warnings.append(
+            f"{totals['rejected']:.0f} of {draws} trajectories reached points where the model is "
+            "undefined, which count as impossible. Narrow the priors to where it is defined."
+        )
+    return {
+        "converged": bool(converged),
+        "r_minus_1": state.r_minus_1 if np.isfinite(state.r_minus_1) else None,
+        "warnings": warnings,
+        "sampler": {
+            "chains": len(chains.latest),
+            "draws": draws,
+            "least_ess": state.ess,
+            "goal": goal._asdict(),
+            "step_size": chains.step_size,
+            "acceptance": float(totals.pop("acceptance") / draws),
+            **{name: int(total) for name, total in totals.items()},
+        },
+    }

@@ -1,0 +1,149 @@
+"""The posterior as compiled functions of a position, for NumPy code to drive."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy.optimize import least_squares
+
+from sixpt.inference.coordinates import FUNNEL_TERMS, Coordinates, funnel_basis
+from sixpt.likelihood.posterior import Posterior
+from sixpt.likelihood.prediction import DERIVED
+from sixpt.runtime.compiled import bind
+from sixpt.runtime.errors import RunError
+
+_BATCH = 64
+
+
+class Objective(NamedTuple):
+    """The log posterior, as a density in the coordinates (`volume` 1) or the parameters (0).
+
+    `barrier` weighs `Coordinates.barrier`. Springs of `stiffness` pull the parameters, in the
+    order of `Target.names`, to `anchor`.
+    """
+
+    volume: float
+    barrier: float
+    anchor: np.ndarray
+    stiffness: np.ndarray
+
+
+class Point(NamedTuple):
+    log_density: float
+    gradient: np.ndarray
+    values: np.ndarray  # in the order of `Target.names`
+    chi2: dict[str, float]  # of each data set
+    log_prior: float  # of the parameters
+    model: np.ndarray
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.log_density + self.gradient.sum()))
+
+
+class Target:
+    """`names` are the sampled parameters, then the derived ones."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior = posterior
+        self.coordinates = Coordinates(posterior)
+        self.sampled = posterior.prior.names
+        self.derived = DERIVED if posterior.amplitude else ()
+        self.names = (*self.sampled, *self.derived)
+        self.density = Objective(1.0, 0.0, *np.zeros((2, len(self.names))))
+        self._evaluate = bind(self._point, self.coordinates)
+        self._describe = bind(self._batch, self.coordinates)
+        self.funnels = np.zeros((len(self.coordinates.power_laws), FUNNEL_TERMS))
+        self.funnels = self._measure_funnels(self.fiducial_position())
+
+    def evaluate(self, position: np.ndarray, objective: Objective | None = None) -> Point:
+        results = self._evaluate(position, self.funnels, objective or self.density)
+        return Point(*jax.tree.map(np.asarray, results))
+
+    def describe(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For (n, sampled) positions: the (n, names) values, and the log of the Jacobian.
+
+        Adding the latter to a density in the coordinates gives the density in the parameters.
+        """
+        padded = np.resize(positions, (-(-len(positions) // _BATCH), _BATCH, len(self.sampled)))
+        values, jacobians = zip(*(self._describe(x, self.funnels) for x in padded), strict=True)
+        return np.concatenate(values)[: len(positions)], np.concatenate(jacobians)[: len(positions)]
+
+    def locate(self, params: Mapping[str, float]) -> np.ndarray:
+        """The position of the sampled `params`, or one just inside the prior if they are not."""
+        size = len(self.sampled)
+        low, high = np.array([self.posterior.prior.bounds[name] for name in self.sampled]).T
+        margin = np.nan_to_num(0.01 * (high - low), posinf=0)
+        wanted = np.clip([params[name] for name in self.sampled], low + margin, high - margin)
+
+        def values(positions: np.ndarray) -> np.ndarray:
+            return self.describe(np.atleast_2d(positions))[0][:, :size]
+
+        def slopes(position: np.ndarray) -> np.ndarray:
+            moved = values(position + 1e-6 * np.eye(size + 1, size))
+            return (moved[:-1] - moved[-1]).T / 1e-6
+
+        scale = np.ptp(values(np.vstack([np.eye(size), -np.eye(size)])), axis=0) + 1e-300
+        return least_squares(
+            lambda position: np.r_[(values(position)[0] - wanted) / scale, 1e-4 * position],
+            np.zeros(size),
+            lambda position: np.vstack([slopes(position) / scale[:, None], 1e-4 * np.eye(size)]),
+        ).x
+
+    def fiducial_position(self) -> np.ndarray:
+        position = self.locate(dict(self.posterior.start))
+        if not self.evaluate(position).is_finite:
+            raise RunError(
+                "parameters: the posterior or its gradient is not finite at the fiducial values. "
+                "Move them to where the model is defined."
+            )
+        return position
+
+    def _measure_funnels(self, start: np.ndarray) -> np.ndarray:
+        """Fits the log of each alignment amplitude's conditional error against its slope."""
+        slopes, step = np.linspace(-2.5, 2.5, 9), 1e-4
+
+        def log_error(amplitude: int, slope: int, at: float) -> float:
+            positions = np.tile(start, (2, 1))
+            positions[:, amplitude], positions[:, slope] = (0, step), at
+            change = np.subtract(*(self.evaluate(x).model for x in positions)) / step
+            return -np.log1p(change @ np.asarray(self.posterior.likelihood.precision) @ change) / 2
+
+        errors = [[log_error(*pair, at) for at in slopes] for pair in self.coordinates.power_laws]
+        errors = np.reshape(errors, (-1, len(slopes)))
+        funnels = errors @ np.linalg.pinv(funnel_basis(slopes)).T
+        return funnels * (np.arange(FUNNEL_TERMS) > 0)
+
+    def _values(self, posterior: Posterior, params: dict[str, Array]) -> Array:
+        every = params | posterior.derived(params)
+        return jnp.array([every[name] for name in self.names])
+
+    def _batch(
+        self, coordinates: Coordinates, positions: Array, funnels: Array
+    ) -> tuple[Array, Array]:
+        def one(position: Array) -> tuple[Array, Array]:
+            params, log_prior = coordinates(position, funnels)
+            jacobian = coordinates.posterior.prior.log_density(params) - log_prior
+            return self._values(coordinates.posterior, params), jacobian
+
+        return jax.vmap(one)(positions)
+
+    def _point(
+        self, coordinates: Coordinates, position: Array, funnels: Array, objective: Objective
+    ) -> tuple:
+        posterior = coordinates.posterior
+
+        def log_density(position: Array) -> tuple[Array, tuple]:
+            params, in_coordinates = coordinates(position, funnels)
+            values, log_prior = self._values(posterior, params), posterior.prior.log_density(params)
+            chi2, model = posterior.chi2(params)
+            springs = objective.stiffness @ (values - objective.anchor) ** 2
+            prior = log_prior + objective.volume * (in_coordinates - log_prior)
+            prior += objective.barrier * coordinates.barrier(params)
+            return prior - (sum(chi2.values()) + springs) / 2, (values, chi2, log_prior, model)
+
+        (value, details), gradient = jax.value_and_grad(log_density, has_aux=True)(position)
+        return value, gradient, *details

@@ -1,0 +1,107 @@
+"""Figures of posteriors: contours, marginals and traces."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from getdist import MCSamples
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from sixpt.formats.chains import HIDDEN_PREFIX, latex
+from sixpt.inference.run import Run
+from sixpt.report.figures import COLOURS, Exhibit, plain
+
+_HEADLINE = ("Omega_m", "S8", "w0", "wa", "Q1", "A_IA", "sigma8", "H0", "Omega_b")
+_MOST_SHOWN = 5
+
+
+def headline_names(names: Sequence[str]) -> list[str]:
+    """Those of `names` that a contour plot shows unless told otherwise."""
+    known = [n for name in _HEADLINE for n in (name, HIDDEN_PREFIX + name) if n in names]
+    return (known or list(names))[:_MOST_SHOWN]
+
+
+def triangle(
+    chains: Mapping[str, MCSamples], names: Sequence[str], truth: Mapping[str, float] | None = None
+) -> Figure:
+    """68% and 95% contours and the marginals of each labelled chain, where it has the parameter."""
+    size, truth = len(names), truth or {}
+    side = 1.6 * size + 1.2
+    figure = Figure(figsize=(side + 0.2, side))
+    margins = {"left": 0.85 / side, "bottom": 0.7 / side, "right": 0.98, "top": 0.98}
+    grid = figure.add_gridspec(size, size, hspace=0.05, wspace=0.05, **margins)
+    limits = {name: _limits(list(chains.values()), name, truth.get(name)) for name in names}
+    for row, y in enumerate(names):
+        for column, x in enumerate(names[: row + 1]):
+            axes = figure.add_subplot(grid[row, column], xlim=limits[x])
+            for samples, colour in zip(chains.values(), COLOURS, strict=False):
+                if x not in samples.index or y not in samples.index:
+                    continue
+                if x == y:
+                    line = samples.get1DDensity(x)
+                    axes.plot(line.x, line.P / line.P.max(), color=colour)
+                    continue
+                density = samples.get2DDensity(x, y)
+                levels = np.sort(density.getContourLevels((0.683, 0.954)))
+                axes.contourf(
+                    density.x,
+                    density.y,
+                    density.P,
+                    [*levels, np.inf],
+                    colors=[(colour, 0.25), (colour, 0.55)],
+                )
+                axes.contour(density.x, density.y, density.P, levels, colors=colour, linewidths=0.8)
+            for name, mark in ((x, axes.axvline), (y if y != x else None, axes.axhline)):
+                if name in truth:
+                    mark(truth[name], color="0.3", linewidth=0.7, linestyle="--")
+            axes.set(ylim=(0, 1.08) if x == y else limits[y])
+            axes.xaxis.set_major_locator(MaxNLocator(3, prune="both"))
+            axes.yaxis.set_major_locator(MaxNLocator(3, prune="both"))
+            labelled = column == 0 and x != y
+            axes.tick_params(
+                labelsize=8, labelbottom=row == size - 1, labelleft=labelled, left=x != y
+            )
+            axes.set_xlabel(f"${latex(x)}$" if row == size - 1 else "")
+            axes.set_ylabel(f"${latex(y)}$" if labelled else "")
+    if len(chains) > 1:
+        keys = [Patch(color=colour, alpha=0.6) for colour in COLOURS[: len(chains)]]
+        figure.legend(
+            keys, [" " + plain(label) for label in chains], loc="upper right", frameon=False
+        )
+    return figure
+
+
+def posterior_exhibits(run: Run) -> list[Exhibit]:
+    names, truth = headline_names(list(run.chains)), run.summary["truth"]
+    marks = " Dashed lines mark the simulation's input." if truth else ""
+    blind = " Hidden parameters are shown about their means." if run.summary["blind"] else ""
+    contours = triangle({"": run.to_getdist()}, names, truth)
+    return [
+        Exhibit("Posterior", f"68% and 95% contours.{marks}{blind}", contours),
+        Exhibit("Marginals", "Each parameter, with one line for each chain.", _marginals(run)),
+    ]
+
+
+def _marginals(run: Run) -> Figure:
+    columns = min(6, len(run.chains))
+    rows = -(-len(run.chains) // columns)
+    figure = Figure(figsize=(1.6 * columns, 1.25 * rows))
+    margins = {"left": 0.02, "right": 0.98, "top": 1 - 0.04 / rows, "bottom": 0.38 / rows}
+    grid = figure.add_gridspec(rows, columns, hspace=0.7, wspace=0.15, **margins)
+    for index, (name, chains) in enumerate(run.chains.items()):
+        axes, edges = figure.add_subplot(grid[index], yticks=[]), np.histogram_bin_edges(chains, 16)
+        counts = np.array([np.histogram(chain, edges)[0] for chain in chains])
+        axes.plot((edges[1:] + edges[:-1]) / 2, counts.T, color=COLOURS[0], linewidth=0.7)
+        axes.xaxis.set_major_locator(MaxNLocator(3, prune="both"))
+        axes.tick_params(labelsize=7)
+        axes.set_xlabel(name, fontsize=8, labelpad=1)
+    return figure
+
+
+def _limits(chains: Sequence[MCSamples], name: str, truth: float | None) -> tuple[float, float]:
+    ends = [truth] if truth is not None else []
+    for samples in (samples for samples in chains if name in samples.index):
+        ends += [samples.confidence(name, 1e-3, upper=upper) for upper in (False, True)]
+    margin = 0.04 * (max(ends) - min(ends))
+    return min(ends) - margin, max(ends) + margin

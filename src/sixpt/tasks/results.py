@@ -1,0 +1,126 @@
+"""What a run records of its analysis, and all that it writes once sampling is over."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sixpt.analysis import Analysis
+from sixpt.config.loading import dump_config
+from sixpt.inference import summary
+from sixpt.inference.best_fit import best_fit
+from sixpt.inference.diagnostics import Convergence
+from sixpt.inference.folder import REPORT
+from sixpt.inference.goodness import Observed, effective_parameters, predictive_models, probe_checks
+from sixpt.inference.nuts import Chains
+from sixpt.inference.run import SUMMARY_VERSION, Run
+from sixpt.inference.sampling import Goal, labelled
+from sixpt.inference.target import Target
+from sixpt.likelihood.posterior import SURVEY
+from sixpt.report.fit import fit_exhibits
+from sixpt.report.page import run_page
+from sixpt.report.posterior import posterior_exhibits
+from sixpt.runtime.cache import fingerprint, sha256
+from sixpt.runtime.files import write_text
+from sixpt.tasks.baryon_figures import posterior_exhibits as feedback_exhibits
+
+_NO_EFFECT_ON_DRAWS = {"title": True, "sampler": {"r_minus_1", "ess", "max_draws"}}
+
+
+def inputs_of(analysis: Analysis) -> dict[str, str]:
+    """A fingerprint for each config key, in which a file stands for its contents."""
+    config, observation = analysis.config, analysis.observation
+    entries = config.model_dump(mode="json", exclude=_NO_EFFECT_ON_DRAWS, exclude_defaults=True)  # type: ignore[arg-type]
+    inputs = {key: fingerprint(value)[:12] for key, value in _flattened(entries, "")}
+    read = observation.survey.contents(), observation.values, observation.covariance
+    return inputs | {"the data as read": fingerprint(read)[:12]}
+
+
+def _flattened(value: Any, key: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _flattened(item, f"{key}.{name}".lstrip("."))
+    elif isinstance(value, str) and (path := Path(value)).is_absolute() and path.exists():
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        yield key, [sha256(file) for file in files if file.is_file()]
+    else:
+        yield key, value
+
+
+class Results:
+    """With `unblinding`, the record of that step, nothing is hidden."""
+
+    def __init__(
+        self,
+        analysis: Analysis,
+        target: Target,
+        chains: Chains,
+        state: Convergence,
+        goal: Goal,
+        unblinding: dict[str, Any] | None = None,
+    ) -> None:
+        self.analysis, self._target, self._unblinding = analysis, target, unblinding
+        self._sampler = summary.sampler_summary(chains, state, goal)
+        self._chains, self._log_posterior = labelled(target, chains)
+        analysis.external.check_chain(analysis.fiducial | self._chains)
+        self.hidden = () if unblinding else [n for n in target.names if n in analysis.hidden]
+        highest = np.unravel_index(self._log_posterior.argmax(), self._log_posterior.shape)
+        self.best = best_fit(target, [chains.mode, chains.positions[highest]])
+        self.observed = Observed(
+            analysis.rows, analysis.data, analysis.covariance, analysis.point_mass
+        )
+        self._models = predictive_models(target, chains.positions)
+
+    @cached_property
+    def run(self) -> Run:
+        bounds = {n: b for n, b in self.analysis.prior.bounds.items() if np.isfinite(b).any()}
+        run = Run(self._chains, self._log_posterior, self._target.derived, bounds, self._summary())
+        return run.hiding(self.hidden) if self.hidden else run
+
+    def write(self, folder: Path) -> None:
+        analysis, run = self.analysis, self.run
+        templates, precision = analysis.point_mass, analysis.posterior.likelihood.precision
+        shift = templates @ (
+            templates.T @ (np.asarray(precision) @ (analysis.data - self.best.model))
+        )
+        exhibits = [
+            *posterior_exhibits(run),
+            *fit_exhibits(self.observed, self.best.model + shift, self._models + shift),
+            *([] if self.hidden else feedback_exhibits(analysis, run.samples)),
+        ]
+        config = None if self.hidden else dump_config(analysis.config)
+        write_text(folder / REPORT, run_page(run.summary, exhibits, config))
+        run.save(folder)
+
+    def _summary(self) -> dict[str, Any]:
+        analysis, sampled = self.analysis, self._target.sampled
+        draws = np.column_stack([self._chains[name].ravel() for name in sampled])
+        constrained = effective_parameters(analysis.prior.draws(4096), draws)
+        truth = None if self.hidden else analysis.truth
+        return {
+            "version": SUMMARY_VERSION,
+            "sixpt": version("sixpt"),
+            "title": analysis.config.title,
+            "blind": bool(self.hidden),
+            **self._sampler,
+            **summary.fit_summary(self.best, analysis.n_data, constrained),
+            "parameters": summary.parameter_summaries(self._chains, self.best, self.hidden),
+            "sampled": list(sampled),
+            "probes": probe_checks(self.observed, self.best.model, self._models),
+            "truth": truth and truth | {k: float(v) for k, v in analysis.derived(truth).items()},
+            "notes": analysis.notes,
+            "data_sets": self._data_sets(),
+            "unblinding": self._unblinding,
+        }
+
+    def _data_sets(self) -> dict[str, list[str]]:
+        """Two runs share data if they have a fingerprint in common, whatever their cuts."""
+        analysis, observation = self.analysis, self.analysis.observation
+        rows, values = observation.whole.rows, observation.values
+        if values is None:
+            rows, values = analysis.rows, analysis.data
+        probes = [fingerprint(np.sort(values[rows.probe == p]))[:12] for p in analysis.rows.probes]
+        return ({SURVEY: probes} if probes else {}) | analysis.external.data_sets
