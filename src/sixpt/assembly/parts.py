@@ -15,7 +15,7 @@ from sixpt.assembly.external import build_external
 from sixpt.assembly.model import build_model
 from sixpt.assembly.observation import apply_cuts, read_observation
 from sixpt.assembly.parameters import declared_values, fiducial_values, point_from
-from sixpt.assembly.priors import build_prior
+from sixpt.assembly.priors import build_prior, default_alignment_priors
 from sixpt.config.schema import Config
 from sixpt.cosmology.linear import LinearTheory, linear_theory
 from sixpt.formats.registry import fetch
@@ -50,7 +50,8 @@ class Parts:
             config, self.observation, self.uncertainty, self._gravity_fiducial, lambda: self.model
         )
 
-        extended = with_default_priors(config, self.extensions.parameters)
+        alignments = default_alignment_priors(config, self._gravity_fiducial)
+        extended = with_default_priors(config, {**alignments, **self.extensions.parameters})
         declared = self.baryons.section.fiducial | declared_values(extended)
         added = [*self.baryons.names, *self.external.parameters, *self.extensions.parameters]
         self._fiducial = self._gravity_fiducial | {name: declared.get(name, 0.0) for name in added}

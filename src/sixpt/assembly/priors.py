@@ -5,6 +5,7 @@ from collections.abc import Mapping, Set
 import numpy as np
 
 from sixpt.assembly.baryons import Baryons
+from sixpt.assembly.model import alignment_priors
 from sixpt.assembly.observation import Observation
 from sixpt.assembly.parameters import check_names, survey_parameters
 from sixpt.config.parameters import CorrelatedPrior, Parameter
@@ -24,7 +25,25 @@ from sixpt.runtime.errors import ConfigError
 from sixpt.survey.rows import PROBES
 
 _GAUSSIAN_REACH = 5  # a Gaussian prior must lie within the model's range out to this many sd
-_SCALED_BY = {"eta_IA": "A_IA"}  # the first does nothing when the second is zero
+# The first does nothing when the second is zero.
+_SCALED_BY = {"eta_IA": "A_IA", "b_TA": "A_IA", "eta2_IA": "A2_IA"}
+
+
+def default_alignment_priors(config: Config, fiducial: Mapping[str, float]) -> dict[str, Parameter]:
+    """Those of the alignment model, for the parameters that can move it."""
+    priors = {name: limits for name, limits in alignment_priors(config).items() if name in fiducial}
+    correlated = [name for prior in config.correlated_priors for name in prior.names]
+
+    def is_zero(name: str) -> bool:
+        entry = config.parameters.get(name)
+        sampled = entry.is_sampled if entry else name in (*priors, *correlated)
+        return not sampled and fiducial[name] == 0
+
+    return {
+        name: Parameter(fiducial=fiducial[name], flat=limits)
+        for name, limits in priors.items()
+        if not (name in _SCALED_BY and is_zero(_SCALED_BY[name]))
+    }
 
 
 def build_prior(

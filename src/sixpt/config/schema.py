@@ -56,16 +56,6 @@ class Config(Section):
             raise ValueError("list at least one probe")
         return list(names)
 
-    @field_validator("blind")
-    @classmethod
-    def _no_blinding_yet(cls, value: bool | None) -> bool | None:
-        if value:
-            raise ValueError(
-                "sixpt cannot blind an analysis yet. Blind the data file yourself, or set false "
-                "if you may see the results"
-            )
-        return value
-
     @field_validator("external", mode="before")
     @classmethod
     def _known_data_sets(cls, value: Any) -> Any:

@@ -1,6 +1,6 @@
 """The model vector that is compared with the data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +13,7 @@ from sixpt.baryons.scenario import Grid, with_feedback
 from sixpt.cosmology.linear import LinearTheory
 from sixpt.cosmology.table import Params
 from sixpt.runtime.errors import SixptError
+from sixpt.theory.curves import Curves
 from sixpt.theory.model import TwoPointModel
 
 DERIVED = ("sigma8", "S8")
@@ -44,34 +45,32 @@ class Prediction(eqx.Module):
 
     def __call__(self, params: Params) -> Array:
         model: Any = self.gravity_only
-        if any(systematic.of == "spectra" for systematic in self.systematics):
-            model = partial(model, adjust_spectra=partial(self._adjusted, "spectra", params))
+        if self._functions("spectra"):
+            model = partial(model, adjust_spectra=partial(self._adjusted_spectra, params))
         if self.scenario is None:
             vector = model(params)
         else:
             vector = with_feedback(model, params, self.scenario)
         amplitudes = jnp.array([params[f"Q{i + 1}"] for i in range(len(self.pcs))], dtype=float)
-        return self._adjusted("vector", params, vector + amplitudes @ self.pcs)
+        vector += amplitudes @ self.pcs
+        for function in self._functions("vector"):
+            if np.shape(changed := function(vector, params)) != vector.shape:
+                raise SixptError(f"A systematic must return all {len(vector)} rows of the vector.")
+            vector = changed
+        return vector
 
     def derived(self, params: Params) -> dict[str, Array]:
         return derived_parameters(self.gravity_only.linear, params)
 
-    def _adjusted(self, of: str, params: Params, value: Any) -> Any:
-        for function in (s.function for s in self.systematics if s.of == of):
-            changed = function(value, params)
-            if of == "spectra":
-                value = _with_changes(value, changed)
-            elif np.shape(changed) == value.shape:
-                value = changed
-            else:
-                raise SixptError(f"A systematic must return all {len(value)} rows of the vector.")
-        return value
+    def _functions(self, of: str) -> list[Callable[[Any, Params], Any]]:
+        return [systematic.function for systematic in self.systematics if systematic.of == of]
+
+    def _adjusted_spectra(self, params: Params, spectra: Curves) -> Curves:
+        for function in self._functions("spectra"):
+            spectra = spectra.replace(function(spectra, params))
+        return spectra
 
 
 def derived_parameters(linear: LinearTheory, params: Params) -> dict[str, Array]:
     sigma8 = linear(params).sigma8()
     return {"sigma8": sigma8, "S8": sigma8 * jnp.sqrt(params["Omega_m"] / 0.3)}
-
-
-def _with_changes(spectra: Any, changes: Mapping) -> Any:
-    return spectra.replace(changes)

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array
+
+from sixpt.runtime.errors import SixptError
 
 Label = tuple[str, str]
 
@@ -25,6 +28,26 @@ class Curves(Mapping[Label, Array]):
 
     def __len__(self) -> int:
         return len(self._curves)
+
+    def replace(self, changes: Mapping[Label, Array]) -> "Curves":
+        """With the `changes` that a user's function returned."""
+        if not isinstance(changes, Mapping):
+            raise SixptError("A function of the spectra must return a dict of those it changes.")
+        curves = dict(self._curves)
+        for given, curve in changes.items():
+            label = given if given in curves else given[::-1]
+            if label not in curves:
+                raise SixptError(
+                    f"A function of the spectra returned {given!r}, which no row uses. "
+                    f"Choose from: {', '.join(map(str, curves))}."
+                )
+            if jnp.shape(curve) != curves[label].shape:
+                raise SixptError(
+                    f"A function of the spectra returned shape {jnp.shape(curve)} for "
+                    f"{given!r}. Return one value for each of the {len(curves[label])} in `.ell`."
+                )
+            curves[label] = curve
+        return Curves(self._grid, curves)
 
     def tree_flatten(self) -> tuple[tuple, tuple[Label, ...]]:
         return (self._grid, list(self._curves.values())), tuple(self._curves)

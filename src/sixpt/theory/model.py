@@ -1,6 +1,6 @@
 """The model vector: spectra, and the constant transform that takes them to the rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -10,16 +10,14 @@ from jax import Array
 from sixpt.cosmology.linear import LinearTheory, linear_theory
 from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.cosmology.table import Params
-from sixpt.runtime.errors import SixptError
 from sixpt.survey.rows import PROBES
 from sixpt.survey.survey import Survey
-from sixpt.theory.curves import Curves, Label
+from sixpt.theory.curves import Curves
 from sixpt.theory.limber import take_rows
 from sixpt.theory.multipoles import Multipoles, e_mode_factor
 from sixpt.theory.spectra import Physics, PowerRatio, Spectra, survey_multipoles
 
-# Takes the convergence spectra at `.ell`, and returns those that it changes.
-AdjustSpectra = Callable[[Curves], Mapping[Label, Array]]
+AdjustSpectra = Callable[[Curves], Curves]  # of the convergence spectra at `.ell`
 
 _B_MODE_SIGN: dict[tuple[int, int] | None, float] = {(2, 2): 1.0, (2, -2): -1.0}
 
@@ -86,29 +84,11 @@ class TwoPointModel(eqx.Module):
         """`params` holds every parameter of the survey's tracers."""
         spectra = self.spectra(self.linear(params), power_ratio)
         if adjust_spectra is not None:
-            spectra = self._adjusted(spectra, adjust_spectra)
+            curves = dict(zip(self.spectra.labels, spectra, strict=True))
+            adjusted = adjust_spectra(Curves({"ell": self.multipoles.nu - 0.5}, curves))
+            spectra = jnp.stack(list(adjusted.values()))
         by_segment = take_rows(spectra, self.segment_pair)
         if self.spectra.b_pairs:
             by_segment += self.b_modes @ spectra[len(self.spectra.pairs) :]
         segments = jnp.einsum("srl,sl->sr", self.transform, by_segment)
         return take_rows(segments.ravel(), self.row_position) - self.offset
-
-    def _adjusted(self, spectra: Array, adjust: AdjustSpectra) -> Array:
-        curves = dict(zip(self.spectra.labels, spectra, strict=True))
-        changed = adjust(Curves({"ell": self.multipoles.nu - 0.5}, dict(curves)))
-        if not isinstance(changed, Mapping):
-            raise SixptError("A function of the spectra must return a dict of those it changes.")
-        for given, spectrum in changed.items():
-            label = given if given in curves else given[::-1]
-            if label not in curves:
-                raise SixptError(
-                    f"A function of the spectra returned {given!r}, which no row uses. "
-                    f"Choose from: {', '.join(map(str, curves))}."
-                )
-            if jnp.shape(spectrum) != spectra.shape[1:]:
-                raise SixptError(
-                    f"A function of the spectra returned shape {jnp.shape(spectrum)} for "
-                    f"{given!r}. Return one value for each of the {spectra.shape[1]} in `.ell`."
-                )
-            curves[label] = spectrum
-        return jnp.stack(list(curves.values()))
