@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from sixpt.cli import baryons, covariance, datasets, inference, power, tension
+from sixpt.cli import (
+    baryons,
+    blinding,
+    campaign,
+    covariance,
+    datasets,
+    emulator,
+    explore,
+    inference,
+    measure,
+    power,
+    tension,
+)
 from sixpt.runtime.errors import SixptError
 
 app = typer.Typer(
@@ -13,9 +25,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (inference, datasets, covariance, power, tension):
+for commands in (
+    inference,
+    explore,
+    datasets,
+    covariance,
+    power,
+    measure,
+    tension,
+    blinding,
+    campaign,
+):
     app.add_typer(commands.app)
 app.add_typer(baryons.app, name="baryons")
+app.add_typer(emulator.app, name="emulator")
 
 
 def main() -> None:

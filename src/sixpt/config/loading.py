@@ -125,8 +125,8 @@ def _override(entries: dict, dotted: str, value: Any) -> None:
         elif not isinstance(entries[key], dict):
             raise ConfigError(f"{dotted}: '{key}' has no keys inside it. Set it as a whole.")
         entries[key] = entries = dict(entries[key])
-    if value is None:
-        entries.pop(last, None)
+    if value is None and last in entries:
+        del entries[last]
     else:
         entries[last] = value
 
