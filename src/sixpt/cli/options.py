@@ -15,6 +15,10 @@ Settings = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Override a config key. May be repeated."),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what --out already holds.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, not on the local cores."),
+]
 
 # Users' text is never read as markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
