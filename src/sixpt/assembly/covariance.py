@@ -1,12 +1,14 @@
 """From the config to the covariance of the kept rows."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sixpt.assembly.matrices import is_archive, read_matrix
 from sixpt.assembly.noise import build_noise, build_sky
 from sixpt.assembly.observation import Observation
 from sixpt.assembly.parameters import point_from, survey_parameters
@@ -16,12 +18,13 @@ from sixpt.covariance.checks import check_positive_definite, hartlap_factor, sym
 from sixpt.covariance.gaussian import Noise
 from sixpt.covariance.labelled import Covariance
 from sixpt.covariance.point_mass import point_mass_lenses
-from sixpt.formats.cosmolike import read_covariance, read_templates
+from sixpt.formats.cosmolike import read_templates
 from sixpt.formats.registry import locate
 from sixpt.likelihood.gaussian import precision_matrix
 from sixpt.runtime.errors import ConfigError, DataError
 from sixpt.survey.footprint import Sky
 from sixpt.survey.rows import Rows
+from sixpt.theory.alignments import NLA_PARAMETERS, TATT_PARAMETERS
 
 _ONLY_FOR_COMPUTING = (
     "terms",
@@ -31,6 +34,7 @@ _ONLY_FOR_COMPUTING = (
     "lens_density_per_arcmin2",
     "cmb",
 )
+_NOT_MODELLED = TATT_PARAMETERS.keys() - NLA_PARAMETERS.keys()
 
 
 class Uncertainty:
@@ -49,6 +53,8 @@ class Uncertainty:
 
     @cached_property
     def covariance(self) -> np.ndarray:
+        if not self._rows:
+            return np.zeros((0, 0))
         if self._computed:
             matrix = self._analytic.covariance(list(self._section.terms), *self._noise_and_sky)
         else:
@@ -68,7 +74,7 @@ class Uncertainty:
             return np.zeros((len(self._rows), 0))
         if choice == "survey":
             return self._analytic.point_mass()
-        if _is_labelled(path := locate(choice)):
+        if is_archive(path := locate(choice)):
             templates = Covariance.load(path).select(self._rows, path).point_mass
         else:
             templates = read_templates(path, len(kept))[kept]
@@ -83,8 +89,15 @@ class Uncertainty:
         difference = np.asarray(difference)
         return float(difference @ self.precision @ difference)
 
-    def by_term(self, checked: np.ndarray | slice = slice(None)) -> Covariance:
-        """`covariance` with its labels and terms. The rows `checked` must be positive definite."""
+    def by_term(self, all_rows: bool = False) -> Covariance:
+        """`covariance` with its labels and terms; with `all_rows`, for the cut rows too."""
+        if not all_rows:
+            return self._by_term(slice(None))
+        kept = self._observation.kept  # rows finer than a CMB map's beam are rightly singular
+        uncut = replace(self._observation, kept=np.ones_like(kept))
+        return Uncertainty(self._config, uncut, self._fiducial)._by_term(kept)
+
+    def _by_term(self, checked: np.ndarray | slice) -> Covariance:
         if self._computed:
             noise, sky = self._noise_and_sky
             terms = {str(t): self._analytic.term(t, noise, sky) for t in self._section.terms}
@@ -102,6 +115,8 @@ class Uncertainty:
 
     def describe(self) -> list[str]:
         """Sentences for the output: where the matrix comes from, and the point mass."""
+        if not self._rows:
+            return []
         section = self._section
         origin = f"computed ({', '.join(section.terms)})" if self._computed else self._origin
         parts = [origin]
@@ -139,6 +154,8 @@ class Uncertainty:
                 f"covariance: the matrix is {self._origin}, so {', '.join(unused)} would be "
                 f"ignored. Remove them (null removes an inherited key), or {other}."
             )
+        for name in _NOT_MODELLED.intersection(section.at):
+            raise ConfigError(f"covariance.at.{name}: the covariance always takes NLA. Remove it.")
         for index, block in enumerate(section.simulated_blocks):
             if block.probe not in self._observation.whole.rows.probes:
                 raise ConfigError(
@@ -163,7 +180,7 @@ class Uncertainty:
         if choice is None and self._computed:
             choice = "survey"
         elif choice is None:
-            choice = file if file and _is_labelled(Path(file)) else "none"
+            choice = file if file and is_archive(Path(file)) else "none"
         return "none" if choice == "survey" and not point_mass_lenses(self._rows) else choice
 
     @cached_property
@@ -172,6 +189,8 @@ class Uncertainty:
         point = point_from(config, self._section.at, self._fiducial, whole, "covariance.at")
         params = {}
         for name in survey_parameters(config, self._rows.tracers):
+            if name in _NOT_MODELLED:
+                continue
             if name not in point:
                 raise ConfigError(f"covariance.at.{name}: is missing; these rows need it.")
             params[name] = point[name]
@@ -184,7 +203,7 @@ class Uncertainty:
     def _supplied(self) -> np.ndarray:
         section, observation = self._section, self._observation
         if section.file:
-            matrix = _read_matrix(section.file, observation.whole.rows, observation.kept)
+            matrix = self._read(section.file, observation.whole.rows, observation.kept)
         else:
             assert observation.covariance is not None
             name, count = "The data file's covariance", len(observation.kept)
@@ -204,25 +223,14 @@ class Uncertainty:
                 field = f"covariance.simulated_blocks.{index}"
                 factor = hartlap_factor(block.simulations, int(where.sum()), field)
                 try:
-                    matrix = _read_matrix(block.file, whole[of_probe], kept[of_probe])
+                    matrix = self._read(block.file, whole[of_probe], kept[of_probe])
                 except DataError as error:
                     raise DataError(f"{field} ({block.probe}): {error}") from None
                 yield np.ix_(where, where), matrix / factor
 
     def _extras(self) -> Iterator[np.ndarray]:
         for file in self._section.extra:
-            yield _read_matrix(file, self._observation.whole.rows, self._observation.kept)
+            yield self._read(file, self._observation.whole.rows, self._observation.kept)
 
-
-def _is_labelled(path: Path) -> bool:
-    return path.suffix.lower() == ".npz"
-
-
-def _read_matrix(reference: str, rows: Rows, kept: np.ndarray) -> np.ndarray:
-    """The kept part of a matrix, by its own labels or else in the order of `rows`."""
-    path = locate(reference)
-    if _is_labelled(path):
-        matrix = Covariance.load(path).select(rows[kept], path).matrix
-    else:
-        matrix = read_covariance(path, len(rows))[np.ix_(kept, kept)]
-    return symmetric(np.asarray(matrix, dtype=float), rows[kept], path)
+    def _read(self, reference: str, rows: Rows, kept: np.ndarray) -> np.ndarray:
+        return read_matrix(locate(reference), rows, kept, self._config.data)

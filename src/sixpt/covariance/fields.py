@@ -15,7 +15,7 @@ from sixpt.runtime.errors import ConfigError
 from sixpt.survey.rows import Pair
 from sixpt.survey.survey import Survey
 from sixpt.theory.multipoles import e_mode_factor
-from sixpt.theory.spectra import Spectra, survey_multipoles
+from sixpt.theory.spectra import Physics, Spectra, survey_multipoles
 
 LOG_K = np.arange(np.log(2e-5), np.log(3e3), 0.04)  # [h/Mpc]
 
@@ -33,8 +33,9 @@ class Fields:
         tracers = survey.rows.tracers
         self._pairs = list(combinations_with_replacement(tracers, 2))
         self._multipoles = survey_multipoles(survey, ell_max, precision)
-        projection = Spectra(survey, self._pairs, self._multipoles, precision)
         point = {name: float(value) for name, value in params.items()}
+        physics = Physics(fiducial=point)
+        projection = Spectra(survey, self._pairs, self._multipoles, precision, physics=physics)
         self._spectra, kernels, distances, power = jax.device_get(
             _evaluate(projection, linear_theory(), Redshifts(Z_NODES), point)
         )

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sixpt.analysis import Analysis
-from sixpt.assembly.covariance import Uncertainty
 from sixpt.covariance.labelled import Covariance, signal_to_noise_alone, signal_to_noise_jointly
 from sixpt.likelihood.gaussian import precision_matrix
 from sixpt.runtime.errors import SixptError
@@ -21,11 +20,9 @@ class SignalToNoise(NamedTuple):
 
 def covariance_terms(analysis: Analysis, *, all_rows: bool = False) -> Covariance:
     """The covariance of the kept rows, or of every row of the data set, with its terms."""
-    if not all_rows:
-        return analysis.uncertainty.by_term()
-    kept = analysis.observation.kept  # rows finer than a CMB map's beam are rightly singular
-    uncut = replace(analysis.observation, kept=np.ones_like(kept))
-    return Uncertainty(analysis.config, uncut, analysis.fiducial).by_term(kept)
+    if not analysis.rows:
+        raise SixptError("probes: is none, so there are no rows to have a covariance.")
+    return analysis.uncertainty.by_term(all_rows)
 
 
 def signal_to_noise(
