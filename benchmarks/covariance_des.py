@@ -18,7 +18,9 @@ from sixpt.tasks.covariance import signal_to_noise
 
 PRESET = "des-y3-planck-pr4"
 PUBLISHED_SHEAR = "formats/DES-Y3_xipm_and_KiDS-1000_COSEBIs_2.0_300.0.fits"
-PAPER = {"w_sk 1": 4.38, "w_sk 2": 6.28, "w_sk 3": 14.86, "w_sk 4": 18.25, "w_sk": 20.44, "w_gk": 22.5}  # fmt: skip
+PAPER = {
+    "w_sk 1": 4.38, "w_sk 2": 6.28, "w_sk 3": 14.86, "w_sk 4": 18.25, "w_sk": 20.44, "w_gk": 22.5,
+}  # fmt: skip
 
 
 def table_1(analysis):
@@ -67,9 +69,8 @@ def reweight(analysis, folder):
 def main():
     analysis = sixpt.load(PRESET)
     for name, ratio in table_1(analysis).items():
-        print(
-            f"S/N of {name:<7}{ratio:6.2f}, paper {PAPER[name]:5.2f}: {ratio / PAPER[name] - 1:+.1%}"
-        )
+        paper = PAPER[name]
+        print(f"S/N of {name:<7}{ratio:6.2f}, paper {paper:5.2f}: {ratio / paper - 1:+.1%}")
     for terms in (["gaussian"], ["gaussian", "super_sample", "connected"]):
         eigenvalues = shear_eigenvalues(terms)
         print(f"xi+- eigenvalues, {terms}: {eigenvalues.min():.2f} to {eigenvalues.max():.2f}")

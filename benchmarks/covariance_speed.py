@@ -15,6 +15,8 @@ import time
 
 from timing import camb_call_seconds, use_one_core
 
+CMB_MAP = {"beam_fwhm_arcmin": 0, "l_min": 8, "l_max": 5000}
+
 
 def simulated(lenses, sources, **survey):
     """The demo with more bins, LSST's depth and area, and no cuts but at the CMB map's beam."""
@@ -25,7 +27,7 @@ def simulated(lenses, sources, **survey):
             0.2 + i / lenses for i in range(lenses + 1)
         ]}},
         "survey.sources": {"smail": {"z0": 0.11, "alpha": 0.68, "sigma_z": 0.05, "bins": sources}},
-        "survey.cmb_map": {"beam_fwhm_arcmin": 0, "l_min": 8, "l_max": 5000} if real_space else None,
+        "survey.cmb_map": CMB_MAP if real_space else None,
         **{f"survey.{key}": value for key, value in survey.items()},
         "cuts": {"scales": [
             {"probe": probe, "unit": "arcmin", "min": 10} for probe in ("w_gk", "w_sk") * real_space
