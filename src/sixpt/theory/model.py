@@ -84,9 +84,8 @@ class TwoPointModel(eqx.Module):
         """`params` holds every parameter of the survey's tracers."""
         spectra = self.spectra(self.linear(params), power_ratio)
         if adjust_spectra is not None:
-            curves = dict(zip(self.spectra.labels, spectra, strict=True))
-            adjusted = adjust_spectra(Curves({"ell": self.multipoles.nu - 0.5}, curves))
-            spectra = jnp.stack(list(adjusted.values()))
+            curves = Curves({"ell": self.multipoles.nu - 0.5}, self.spectra.labels, spectra)
+            spectra = adjust_spectra(curves).array
         by_segment = take_rows(spectra, self.segment_pair)
         if self.spectra.b_pairs:
             by_segment += self.b_modes @ spectra[len(self.spectra.pairs) :]

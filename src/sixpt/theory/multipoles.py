@@ -48,7 +48,11 @@ def between(log_nu: np.ndarray, low: float, high: float) -> np.ndarray:
     return expit(3 * (log_nu - np.log(low))) * expit(3 * (np.log(high) - log_nu))
 
 
+def shear_factor(ell: np.ndarray) -> np.ndarray:
+    """E mode over convergence: sqrt[(l+2)(l-1) / (l(l+1))]."""
+    return np.sqrt(1 - 2 / np.maximum(ell * (ell + 1.0), 2))
+
+
 def e_mode_factor(pair: Pair, ell: np.ndarray) -> np.ndarray:
-    """E-mode over convergence spectrum: sqrt[(l+2)(l-1) / (l(l+1))] for each source."""
-    sources = sum(tracer.kind == "source" for tracer in pair)
-    return np.clip(1 - 2 / np.maximum(ell * (ell + 1.0), 2), 0, None) ** (sources / 2)
+    """E-mode over convergence spectrum."""
+    return shear_factor(ell) ** sum(tracer.kind == "source" for tracer in pair)

@@ -27,7 +27,7 @@ class RadialGrid(eqx.Module):
     def __init__(
         self, z_galaxies: float, z_end: float, refinement: float, precision: float
     ) -> None:
-        step, widening = CELL_STEP / refinement, 5 * refinement
+        step, widening = CELL_STEP / (refinement * precision), 5 * refinement * precision
         knee = np.log1p(z_galaxies / OFFSET) / step + widening
 
         def log_z(index: np.ndarray, knee: float) -> np.ndarray:
@@ -42,7 +42,9 @@ class RadialGrid(eqx.Module):
         self.edges = OFFSET * np.expm1(log_z(np.arange(-1, count + 2), knee))
         self.cells = Redshifts(z)
         self.widths = (z + OFFSET) * step * (1 + np.exp((centres - knee) / widening))
-        self.power_nodes, self.power_weights = _power_nodes(z, z_galaxies, precision)
+        self.power_nodes, self.power_weights = _power_nodes(
+            z, z_galaxies, precision * min(refinement, 2)
+        )
 
 
 def cell_fractions(cumulative: np.ndarray) -> np.ndarray:

@@ -29,17 +29,17 @@ def angular_spectra(model: TwoPointModel, params: Params, ell: ArrayLike | None)
     spectra = _spectra(model, params) @ multipoles.interpolation(ell).T
     factors = [e_mode_factor(pair, ell) for pair in model.spectra.pairs + model.spectra.b_pairs]
     spectra = spectra * np.array(factors)
-    return Curves({"ell": ell}, dict(zip(model.spectra.labels, spectra, strict=True)))
+    return Curves({"ell": ell}, model.spectra.labels, spectra)
 
 
 def radial_kernels(model: TwoPointModel, params: Params) -> Curves:
     kernels = _kernels(model, params)
-    curves = {
-        (str(tracer), part): getattr(kernels, part)[row]
-        for row, tracer in enumerate(kernels.tracers)
-        for part in ("galaxies", "density", "velocity", "lensing")
-    }
-    return Curves({"z": kernels.z, "chi": kernels.chi, "growth": kernels.growth}, curves)
+    parts = ("galaxies", "density", "velocity", "lensing")
+    return Curves(
+        {"z": kernels.z, "chi": kernels.chi, "growth": kernels.growth},
+        [(str(tracer), part) for part in parts for tracer in kernels.tracers],
+        jnp.concatenate([getattr(kernels, part) for part in parts]),
+    )
 
 
 def matter_power(
