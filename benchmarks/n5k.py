@@ -107,7 +107,7 @@ def ccl_spectra(challenge, ell_limber):
         spin = {"der_bessel": -1, "der_angles": 2} if name in SOURCES else {}
         tracers[name] = pyccl.Tracer()
         tracers[name].add_tracer(cosmology, kernel=(kernels["chi_cl"], kernel), **spin)
-    settings = {"l_limber": ell_limber, "fkem_Nchi": 500, "fkem_chi_min": kernels["chi_cl"][0]}
+    settings = {"l_limber": ell_limber, "fkem_Nchi": 1000, "fkem_chi_min": 0.01}
     return np.array(
         [
             pyccl.angular_cl(cosmology, tracers[one], tracers[other], challenge.ell, **settings)

@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike
 from sixpt.assembly.cosmology import build_nonlinear
 from sixpt.config.model import pair_kind
 from sixpt.config.schema import Config
+from sixpt.survey.footprint import FULL_SKY_DEG2
 from sixpt.survey.rows import Pair
 from sixpt.survey.survey import Survey
 from sixpt.theory.alignments import NLA_PARAMETERS, TATT_PARAMETERS
 from sixpt.theory.model import TwoPointModel
+from sixpt.theory.resolution import LARGE_SKY_FRACTION
 from sixpt.theory.spectra import Physics
 
 _TATT_PRIORS = {"A2_IA": (-5.0, 5.0), "eta2_IA": (-5.0, 5.0), "b_TA": (0.0, 2.0)}
@@ -42,4 +44,6 @@ def build_model(
         tatt=config.intrinsic_alignment == "tatt",
         fiducial=fiducial,
     )
-    return TwoPointModel(survey, config.precision, build_nonlinear(config), physics)
+    footprint = config.covariance.footprint
+    f_sky = footprint.area_deg2 / FULL_SKY_DEG2 if footprint else LARGE_SKY_FRACTION
+    return TwoPointModel(survey, config.precision, build_nonlinear(config), physics, f_sky)

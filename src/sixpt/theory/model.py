@@ -11,10 +11,11 @@ from sixpt.cosmology.linear import LinearTheory, linear_theory
 from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.cosmology.table import Params
 from sixpt.survey.rows import PROBES
-from sixpt.survey.survey import Survey
+from sixpt.survey.survey import ARCMIN, Survey
 from sixpt.theory.curves import Curves
 from sixpt.theory.limber import take_rows
 from sixpt.theory.multipoles import Multipoles, e_mode_factor
+from sixpt.theory.resolution import LARGE_SKY_FRACTION, precision_for
 from sixpt.theory.spectra import Physics, PowerRatio, Spectra, survey_multipoles
 
 AdjustSpectra = Callable[[Curves], Curves]  # of the convergence spectra at `.ell`
@@ -26,7 +27,8 @@ class TwoPointModel(eqx.Module):
     """The gravity-only prediction for every row of a survey.
 
     The sum over multipoles, interpolation, bin average, beam and band windows are folded into one
-    small matrix for each segment: the rows of one probe and tracer pair.
+    small matrix for each segment: the rows of one probe and tracer pair. Sampling is finer for a
+    survey that measures clustering well, which is all that `f_sky` decides.
     """
 
     multipoles: Multipoles = eqx.field(static=True)
@@ -44,6 +46,7 @@ class TwoPointModel(eqx.Module):
         precision: float = 1.0,
         nonlinear: NonlinearPower | None = None,
         physics: Physics | None = None,
+        f_sky: float = LARGE_SKY_FRACTION,
     ) -> None:
         rows = survey.rows
         keys = [survey.window_key(row) for row in rows]
@@ -53,6 +56,7 @@ class TwoPointModel(eqx.Module):
             window * e_mode_factor(row.pair, np.arange(len(window)))
             for window, row in zip(windows, distinct.values(), strict=True)
         ]
+        precision *= precision_for(_clustering_bands(survey), f_sky)
         multipoles = survey_multipoles(survey, max(map(len, windows)), precision)
         folded = dict(zip(distinct, multipoles.fold(windows), strict=True))
 
@@ -91,3 +95,15 @@ class TwoPointModel(eqx.Module):
             by_segment += self.b_modes @ spectra[len(self.spectra.pairs) :]
         segments = jnp.einsum("srl,sl->sr", self.transform, by_segment)
         return take_rows(segments.ravel(), self.row_position) - self.offset
+
+
+def _clustering_bands(survey: Survey) -> list[tuple[float, float, float]]:
+    """The mean redshift and the range of multipoles of each row of a lens bin with itself."""
+    means = [lens.mean for lens in survey.lenses]
+    bands = []
+    for row in survey.rows:
+        if row.pair[0] == row.pair[1] and row.pair[0].kind == "lens":
+            limits = np.array([row.lower, row.upper])
+            ell = limits if row.is_harmonic else np.pi / (ARCMIN * limits[::-1])
+            bands.append((means[row.bin1 - 1], *ell))
+    return bands

@@ -11,6 +11,7 @@ from sixpt.theory.radial import CELL_STEP, OFFSET, cell_fractions
 
 _MOST_REFINEMENT = 16
 _WIDEST_LOG_STEP = 0.036
+LARGE_SKY_FRACTION = 0.5  # assumed where the footprint is unknown
 
 
 class Profile(NamedTuple):
@@ -66,6 +67,19 @@ def log_distance_step(profiles: Sequence[Profile], nearest: float) -> float:
         if step < _WIDEST_LOG_STEP / _MOST_REFINEMENT:
             raise _too_sharp(profile)
     return step
+
+
+def precision_for(bands: Sequence[tuple[float, float, float]], f_sky: float) -> float:
+    """The factor on all sampling that keeps a survey's numerical error below delta chi^2 = 0.1.
+
+    `bands` are the clustering measurements, as (mean redshift, least ell, greatest ell). They set
+    the demand, through their baryon wiggles. The error is proportional to the number of modes and
+    averages down in wide bands; the constants were measured on LSST-sized surveys.
+    """
+    z, low, high = np.reshape(bands, (-1, 3)).T
+    averaged = np.clip((0.08 / np.log((high + 1) / (low + 0.5))) ** 2, 0.15, 1)
+    low, high = np.minimum([low, high], rough_distance(z))  # the wiggles end before k = 1 h/Mpc
+    return max(float(f_sky * averaged @ (high**2 - low**2) / 1e5) ** 0.16, 1.0)
 
 
 def _squared(profile: Profile, refinement: float, shift: float) -> float:

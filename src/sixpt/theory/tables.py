@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import BSpline, CubicSpline, make_interp_spline
+from scipy.sparse.linalg import splu
 
 from sixpt.cosmology.background import Z_MAX
-from sixpt.numerics.interpolation import spline_basis
 from sixpt.runtime.errors import DataError, suggest
 from sixpt.theory.resolution import Profile
 
@@ -93,10 +93,27 @@ def check_coverage(tables: Tables, profiles: list[Profile], nu: np.ndarray) -> N
         )
 
 
+def spline_weights(
+    nodes: np.ndarray, x: np.ndarray, degree: int = 3, integral: bool = False
+) -> np.ndarray:
+    """(x, nodes) weights of the spline through `nodes`, or of its integral from the first node.
+
+    Unlike `spline_basis`, its cost is linear in the number of nodes.
+    """
+    knots = make_interp_spline(nodes, nodes, k=degree).t
+    if integral:
+        raised = BSpline.design_matrix(x, np.pad(knots, 1, "edge"), degree + 1).toarray()
+        areas = (knots[degree + 1 :] - knots[: -degree - 1]) / (degree + 1)
+        splines = np.cumsum(raised[:, :0:-1], axis=1)[:, ::-1] * areas
+    else:
+        splines = BSpline.design_matrix(x, knots, degree, extrapolate=True).toarray()
+    return splu(BSpline.design_matrix(nodes, knots, degree).tocsc()).solve(splines.T, "T").T
+
+
 def continued_spline(nodes: np.ndarray, x: np.ndarray) -> np.ndarray:
     """(x, nodes) weights of a cubic spline, continued along the chord of each end interval."""
     inside = np.clip(x, nodes[0], nodes[-1])
-    weights = spline_basis(nodes, 3)(inside)
+    weights = spline_weights(nodes, inside)
     for beyond, end, before in ((x < inside, 0, 1), (x > inside, -1, -2)):
         excess = (x - inside)[beyond] / (nodes[end] - nodes[before])
         weights[beyond, end] += excess

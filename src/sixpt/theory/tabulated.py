@@ -1,7 +1,8 @@
 """Angular spectra from a user's own kernels, background and power, through the one projection."""
 
 from collections.abc import Collection, Sequence
-from itertools import combinations_with_replacement
+from functools import partial
+from itertools import combinations_with_replacement, pairwise
 
 import equinox as eqx
 import jax
@@ -10,7 +11,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from sixpt.numerics.interpolation import cubic_lookup, spline_basis
+from sixpt.numerics.interpolation import cubic_lookup
 from sixpt.runtime.cache import keep_compiled_programs
 from sixpt.runtime.errors import DataError, suggest
 from sixpt.survey.redshifts import Z_LIMIT
@@ -19,7 +20,7 @@ from sixpt.theory.kernels import Kernels
 from sixpt.theory.multipoles import Multipoles, shear_factor
 from sixpt.theory.projection import Projection
 from sixpt.theory.radial import RadialGrid, cell_fractions
-from sixpt.theory.resolution import Profile, cell_refinement
+from sixpt.theory.resolution import LARGE_SKY_FRACTION, Profile, cell_refinement, precision_for
 from sixpt.theory.tables import (
     KernelTables,
     Tables,
@@ -28,10 +29,10 @@ from sixpt.theory.tables import (
     continued_spline,
     kernel_profile,
     slot,
+    spline_weights,
 )
 
 _MOST_MULTIPOLE = 1e6
-_PRECISION = 1.5  # there is no covariance here to say what is enough: this suits LSST
 _K_STEP = 0.03  # in ln k
 
 
@@ -84,10 +85,13 @@ class Projector:
             for row, name in enumerate(names)
         ]
         check_coverage(tables, profiles, self.ell + 0.5)
+        every_ell = np.geomspace(1, self.ell.max() + 1, 200)
+        bands = [(p.z_mean, *band) for p in profiles if p.has_density for band in pairwise(every_ell)]
+        precision *= precision_for(bands, LARGE_SKY_FRACTION)
         keep_compiled_programs()
         spins = [sum("shear" in kernels[name] for name in pair) for pair in self.pairs]
         self._program = jax.device_put(
-            _Program(tables, profiles, self.pairs, exact, spins, self.ell, precision * _PRECISION)
+            _Program(tables, profiles, self.pairs, exact, spins, self.ell, precision)
         )
         self._values = jax.device_put(
             [tables.kernels, tables.chi, tables.power, tables.linear_power]
@@ -172,22 +176,23 @@ class _Program(eqx.Module):
         z_end, refinement = max(p.z_max for p in profiles), cell_refinement(profiles)
         grid = RadialGrid(min(z_end, Z_LIMIT), z_end, refinement, precision)
         self.z, self.power_weights = grid.cells.z, grid.power_weights
-        integral = spline_basis(tables.z, 3).antiderivative()
-        cumulative = integral(np.clip(grid.edges, tables.z[0], tables.z[-1])).T
+        edges = np.clip(grid.edges, tables.z[0], tables.z[-1])
+        cumulative = spline_weights(tables.z, edges, integral=True).T
         self.kernel_weights = cell_fractions(cumulative) / grid.widths
 
+        distance = partial(spline_weights, np.log1p(tables.z_background), degree=5)
         x, x_nodes = np.log1p(self.z), np.log1p(grid.power_nodes.z)
-        distance = spline_basis(np.log1p(tables.z_background))
-        d_chi = distance(x, nu=1) * (grid.widths / (1 + self.z))[:, None]
+        half = 0.01 * grid.widths / (1 + self.z)
+        d_chi = (distance(x + half) - distance(x - half)) / 0.02
         self.distance_weights = np.vstack([distance(x), d_chi, distance(x_nodes)])
-        evolution = spline_basis(np.log1p(tables.z_power), 3)
-        self.growth_weights = (evolution(x) - evolution(0.0)) / 2
+        evolution = partial(spline_weights, np.log1p(tables.z_power))
+        self.growth_weights = (evolution(x) - evolution(np.zeros(1))) / 2
         self.node_weights = evolution(np.r_[0, x_nodes])
         self.peak = np.eye(len(tables.k))[np.argmax(tables.linear_power[0])]
 
         lenses = [p.z_mean for p in profiles if p.has_density]
         multipoles = Multipoles(max(int(1.1 * ell.max()), 30), lenses, precision)
-        self.log_nu, chi = np.log(multipoles.nu), distance(x) @ tables.chi
+        self.log_nu, chi = np.log(multipoles.nu), self.distance_weights[: len(x)] @ tables.chi
         if not chi[0] > 0:
             raise DataError("background: chi must be 0 at z = 0. Sample low redshifts more finely.")
         log_k = np.arange(-np.log(chi[-1]) - 2, self.log_nu[-1] - np.log(chi[0]) + 1, _K_STEP)
