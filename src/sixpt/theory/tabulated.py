@@ -86,7 +86,9 @@ class Projector:
         ]
         check_coverage(tables, profiles, self.ell + 0.5)
         every_ell = np.geomspace(1, self.ell.max() + 1, 200)
-        bands = [(p.z_mean, *band) for p in profiles if p.has_density for band in pairwise(every_ell)]
+        bands = [
+            (p.z_mean, *band) for p in profiles if p.has_density for band in pairwise(every_ell)
+        ]
         precision *= precision_for(bands, LARGE_SKY_FRACTION)
         keep_compiled_programs()
         spins = [sum("shear" in kernels[name] for name in pair) for pair in self.pairs]
