@@ -9,16 +9,31 @@ from sixpt.runtime.errors import SixptError
 
 if TYPE_CHECKING:
     from sixpt.analysis import Analysis, load
+    from sixpt.cosmology.tabulate import tabulate_power
+    from sixpt.cosmology.tabulated import load_power_table
     from sixpt.inference.run import Run, load_run
+    from sixpt.tasks.power_check import power_delta_chi2
 
 jax.config.update("jax_enable_x64", True)
 
-__all__ = ["Analysis", "Run", "SixptError", "load", "load_run"]
+__all__ = [
+    "Analysis",
+    "Run",
+    "SixptError",
+    "load",
+    "load_power_table",
+    "load_run",
+    "power_delta_chi2",
+    "tabulate_power",
+]
 
 # Imported on first use, so that the command line answers quickly.
 _HOMES = {
     "Analysis": "sixpt.analysis",
     "load": "sixpt.analysis",
+    "load_power_table": "sixpt.cosmology.tabulated",
+    "power_delta_chi2": "sixpt.tasks.power_check",
+    "tabulate_power": "sixpt.cosmology.tabulate",
     "Run": "sixpt.inference.run",
     "load_run": "sixpt.inference.run",
 }

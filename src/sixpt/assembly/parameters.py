@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Mapping
 
-from sixpt.assembly.cosmology import cosmology_domain, cosmology_parameters
+from sixpt.assembly.cosmology import HALOFIT_DOMAIN, cosmology_parameters
 from sixpt.assembly.model import alignment_parameters
+from sixpt.assembly.power_range import check_power_range
 from sixpt.config.schema import Config
+from sixpt.cosmology.dark_energy import MOST_EARLY_W
 from sixpt.cosmology.linear import linear_theory
 from sixpt.cosmology.table import Domain
 from sixpt.runtime.errors import ConfigError, suggest
@@ -23,7 +25,8 @@ def declared_values(config: Config) -> dict[str, float]:
             values.setdefault(name, default)
         elif name not in values:
             raise ConfigError(f"parameters.{name}: is missing. Give it a value or a prior.")
-    check_domain(values, cosmology_domain(config), "parameters.")
+    check_domain(values, HALOFIT_DOMAIN, "parameters.")
+    check_power_range(config, values)
     return values
 
 
@@ -56,16 +59,20 @@ def point_from(
     survey: Survey,
     field: str,
 ) -> dict[str, float]:
-    """The fiducial point with `changes`, in which sigma8 may stand in for As_1e9."""
+    """The fiducial point with `changes`, in which sigma8 may stand in for As_1e9.
+
+    It may lie outside the nonlinear model's range, because covariances always use Halofit.
+    """
     check_names(
         changes, [*fiducial, *survey_parameters(config, survey.rows.tracers), "sigma8"], f"{field}."
     )
     params = {**fiducial, **changes}
+    check_domain(params, HALOFIT_DOMAIN, f"{field}.")
     if (sigma8 := params.pop("sigma8", None)) is not None:
         if "As_1e9" in changes:
             raise ConfigError(f"{field}: give sigma8 or As_1e9, not both.")
         params["As_1e9"] *= (sigma8 / linear_theory().sigma8(params)) ** 2
-    check_domain(params, cosmology_domain(config), f"{field}.")
+    check_domain(params, HALOFIT_DOMAIN, f"{field}.")
     return params
 
 
@@ -84,3 +91,8 @@ def check_domain(values: Mapping[str, float], domain: Domain, prefix: str = "") 
                 f"{prefix}{name}: {values[name]:g} is outside the model's range, "
                 f"[{low:g}, {high:g}]."
             )
+    if "w0" in values and "wa" in values and values["w0"] + values["wa"] > MOST_EARLY_W + 1e-12:
+        raise ConfigError(
+            f"{prefix}wa: w0 + wa = {values['w0'] + values['wa']:g} is above the model's range, "
+            f"which ends at {MOST_EARLY_W:g}."
+        )

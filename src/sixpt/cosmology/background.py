@@ -6,6 +6,7 @@ import numpy as np
 from jax import Array
 
 from sixpt.cosmology.constants import N_EFF, NEUTRINO_DENSITY_PER_EV, PHOTON_DENSITY
+from sixpt.cosmology.dark_energy import dark_energy_density
 from sixpt.cosmology.table import Params
 from sixpt.numerics.interpolation import spline_basis
 from sixpt.runtime.errors import ConfigError
@@ -46,4 +47,4 @@ def expansion_rate(params: Params) -> Array:
     energy = jnp.sqrt(momenta**2 + rest_energy[:, None] ** 2) @ _FERMI_DIRAC
     hot = (PHOTON_DENSITY + _MASSLESS_NEUTRINO_DENSITY * energy) * x**4 / h2
     cold = (params["Omega_m"] - neutrinos / h2) * x**3
-    return jnp.sqrt(cold + hot + 1 - cold[0] - hot[0])
+    return jnp.sqrt(cold + hot + (1 - cold[0] - hot[0]) * dark_energy_density(params, Z_NODES))

@@ -64,3 +64,21 @@ def matter_transfer(
     transfers = camb.get_transfer_functions(settings).get_matter_transfer_data()
     total = transfers.transfer_data[camb.model.Transfer_tot - 1]
     return np.array(transfers.q), total.T[::-1].astype(float)
+
+
+def nonlinear_boost(
+    results: camb.CAMBdata, params: Mapping[str, float], version: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Wavenumbers [h/Mpc] and P_nl / P_lin (z, k), from transfer functions that CAMB has solved.
+
+    As_1e9, n_s and logT_AGN may differ from those of that solution.
+    """
+    results.Params.InitPower.set_params(
+        As=params["As_1e9"] * 1e-9, ns=params["n_s"], pivot_scalar=PIVOT_WAVENUMBER
+    )
+    results.Params.NonLinearModel.set_params(
+        halofit_version=version, HMCode_logT_AGN=params.get("logT_AGN", 7.8)
+    )
+    results.calc_power_spectra()
+    k, _, nonlinear = results.get_nonlinear_matter_power_spectrum()
+    return k, nonlinear / results.get_linear_matter_power_spectrum()[2]

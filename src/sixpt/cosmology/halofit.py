@@ -1,6 +1,6 @@
 """Halofit: Takahashi et al. 2012 (arXiv:1208.2701), with the neutrino terms that CAMB uses."""
 
-from math import factorial
+from functools import cache
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,12 +8,19 @@ from jax import Array
 
 from sixpt.cosmology.background import Redshifts
 from sixpt.cosmology.constants import NEUTRINO_DENSITY_PER_EV
+from sixpt.cosmology.dark_energy import (
+    dark_energy_density,
+    equation_of_state,
+    is_cosmological_constant,
+)
 from sixpt.cosmology.linear import Cosmology, LinearPower
 from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.cosmology.wavenumbers import variance_matrix
-from sixpt.numerics.interpolation import spline_basis
 
-_LOG_RADII, _STEP = np.linspace(-11.0, 1.0, 31, retstep=True)  # ln(R / sound horizon)
+_LOG_RADII, _STEP = np.linspace(-11.0, 1.6, 64, retstep=True)  # ln(R / sound horizon)
+_STENCIL = 6  # ln sigma^2 is a polynomial through this many radii around sigma = 1
+_OFFSETS = np.arange(_STENCIL) - (_STENCIL - 1) / 2
+_TO_SERIES = np.linalg.inv(np.vander(_OFFSETS, increasing=True))
 _SMALLEST_RADIUS = 0.01  # [Mpc/h]; with sigma < 1 here, the spectrum is linear
 _LN10 = np.log(10)
 
@@ -22,13 +29,9 @@ class Halofit(NonlinearPower):
     """Nonlinear total-matter power."""
 
     gaussian: np.ndarray  # (wavenumber nodes, radii): gives sigma^2(R)
-    taylor: np.ndarray  # (radii, 6 x intervals): the quintic spline's series in each interval
 
     def __init__(self) -> None:
-        self.gaussian = variance_matrix(_LOG_RADII, lambda y: np.exp(-(y**2)))
-        basis = spline_basis(np.arange(len(_LOG_RADII)))
-        centres = np.arange(len(_LOG_RADII) - 1) + 0.5
-        self.taylor = np.vstack([basis(centres, nu=n) / factorial(n) for n in range(6)]).T
+        self.gaussian = _gaussian_variance()
 
     def __call__(self, cosmology: Cosmology, at: Redshifts, log_k: Array) -> Array:
         """Delta^2 = k^3 P / (2 pi^2). log_k: (redshifts, m) or (m,). Returns (redshifts, m)."""
@@ -38,10 +41,16 @@ class Halofit(NonlinearPower):
         params = cosmology.params
         neutrinos = params["mnu"] * NEUTRINO_DENSITY_PER_EV / (params["H0"] / 100) ** 2
         f_nu = neutrinos / params["Omega_m"]
-        log_matter = -jnp.log1p((1 / params["Omega_m"] - 1) / (1 + at.z[:, None]) ** 3)
+        z = at.z[:, None]
+        dark = (1 / params["Omega_m"] - 1) * dark_energy_density(params, z) / (1 + z) ** 3
+        log_matter = -jnp.log1p(dark)
 
         log_a = _series(n, 1.5222, 2.8553, 2.3706, 0.9903, 0.2250) - 0.6038 * curvature
         log_b = _series(n, -0.5642, 0.5864, 0.5716) - 1.5474 * curvature
+        if not is_cosmological_constant(params):
+            w0, wa = equation_of_state(params)
+            evolving = dark / (1 + dark) * (1 + w0 + wa * z / (1 + z))
+            log_a, log_b = log_a + 0.1749 * evolving, log_b + 0.2279 * evolving
         log_c = _series(n, 0.3698, 2.0404, 0.8161) + 0.5869 * curvature
         log_nu = 5.2105 + 3.6902 * n
         gamma = 0.1971 - 0.0843 * n + 0.8460 * curvature
@@ -67,17 +76,25 @@ class Halofit(NonlinearPower):
 
     def _nonlinear_scale(self, power: LinearPower) -> tuple[Array, Array, Array]:
         """ln R where sigma(R) = 1, and the spectrum's effective index and curvature there."""
-        log_variance = jnp.log(power.flattened @ self.gaussian)
-        intervals = np.arange(len(_LOG_RADII) - 1)
-        interval = jnp.clip(jnp.sum(log_variance > 0, axis=1) - 1, 0, intervals[-1])
-        every = (log_variance @ self.taylor).reshape(len(interval), 6, -1)
-        series = list(jnp.sum(every * (interval[:, None, None] == intervals), axis=2).T)
+        variance = power.flattened @ self.gaussian
+        first = jnp.clip(
+            jnp.sum(variance > 1, axis=1) - _STENCIL // 2, 0, len(_LOG_RADII) - _STENCIL
+        )
+        around = jnp.take_along_axis(
+            variance, first[:, None] + np.arange(_STENCIL), axis=1, mode="promise_in_bounds"
+        )
+        series = list(_TO_SERIES @ jnp.log(around).T)
         slope = [n * term for n, term in enumerate(series)][1:]
         bend = [n * term for n, term in enumerate(slope)][1:]
         t = jnp.clip(-series[0] / series[1], -0.6, 0.6)
         t = jnp.clip(t - _series(t, *series) / _series(t, *slope), -0.6, 0.6)  # one Newton step
-        log_radius = _LOG_RADII[0] + _STEP * (interval + 0.5 + t) + jnp.log(power.horizon)
+        log_radius = _LOG_RADII[0] + _STEP * (first - _OFFSETS[0] + t) + jnp.log(power.horizon)
         return log_radius, -3 - _series(t, *slope) / _STEP, -_series(t, *bend) / _STEP**2
+
+
+@cache
+def _gaussian_variance() -> np.ndarray:
+    return variance_matrix(_LOG_RADII, lambda y: np.exp(-(y**2)))
 
 
 def _series(x: Array, *coefficients: float | Array) -> Array:

@@ -15,7 +15,21 @@ from jax import Array
 from scipy.special import spherical_jn
 
 from sixpt.cosmology.background import Z_NODES, Redshifts, expansion_rate
-from sixpt.cosmology.constants import HUBBLE_DISTANCE, NEUTRINO_DENSITY_PER_EV, PIVOT_WAVENUMBER
+from sixpt.cosmology.constants import (
+    GROWTH_WAVENUMBER,
+    HUBBLE_DISTANCE,
+    NEUTRINO_DENSITY_PER_EV,
+    PIVOT_WAVENUMBER,
+)
+from sixpt.cosmology.dark_energy import (
+    DARK_ENERGY_DOMAIN,
+    DARK_ENERGY_TABLE,
+    DARK_ENERGY_TABLE_PATH,
+    dark_energy_validity,
+    is_cosmological_constant,
+    log_transfer_ratio,
+    wavenumber_weights,
+)
 from sixpt.cosmology.table import Domain, Params, Table, nan_outside
 from sixpt.cosmology.wavenumbers import KNEE, LOG_X, position, sound_horizon, variance_matrix
 from sixpt.numerics.interpolation import cubic_lookup
@@ -63,6 +77,7 @@ class Cosmology(eqx.Module):
     amplitude_modes: Array  # (modes, wavenumber nodes): the square root of flattened power
     horizon: Array
     top_hat: np.ndarray
+    log_dark_energy: Array | None = None  # (Z_NODES, wavenumber nodes): of a factor on amplitude
 
     def distance(self, at: Redshifts) -> Array:
         """Comoving distance."""
@@ -78,14 +93,20 @@ class Cosmology(eqx.Module):
 
     def growth_rate(self, at: Redshifts) -> Array:
         """f = d ln D / d ln a."""
-        return -at.slope @ self.log_growth
+        return -(at.slope @ self.log_growth)
 
     def linear_power(self, at: Redshifts) -> LinearPower:
         evolution = self.growth(at)[:, None] * (at.value @ self.redshift_modes)
-        return LinearPower((evolution @ self.amplitude_modes) ** 2, self.horizon)
+        amplitude = evolution @ self.amplitude_modes
+        if self.log_dark_energy is not None:
+            amplitude = amplitude * jnp.exp(at.value @ self.log_dark_energy)
+        return LinearPower(amplitude**2, self.horizon)
 
     def linear_power_today(self) -> LinearPower:
-        return LinearPower((self.redshift_modes[:1] @ self.amplitude_modes) ** 2, self.horizon)
+        amplitude = self.redshift_modes[:1] @ self.amplitude_modes
+        if self.log_dark_energy is not None:
+            amplitude = amplitude * jnp.exp(self.log_dark_energy[:1])
+        return LinearPower(amplitude**2, self.horizon)
 
     def sigma8(self) -> Array:
         log_variance = jnp.log(self.linear_power_today().flattened @ self.top_hat)
@@ -97,23 +118,31 @@ class LinearTheory(eqx.Module):
     """Maps parameters to a `Cosmology`. A_s and n_s enter analytically; the rest is tabulated.
 
     The table's outputs are ln D at `Z_NODES`, the log of a smooth envelope of the transfer
-    function, and the signed ratio of the transfer function to it in each redshift mode.
+    function, and the signed ratio of the transfer function to it in each redshift mode. A second
+    table corrects these for w0 and wa.
     """
 
     table: Table
     redshift_modes: np.ndarray
     top_hat: np.ndarray
+    dark_energy: Table
 
-    def __init__(self, table: Table, redshift_modes: np.ndarray) -> None:
+    def __init__(self, table: Table, redshift_modes: np.ndarray, dark_energy: Table) -> None:
         self.table = table
         self.redshift_modes = redshift_modes
         self.top_hat = variance_matrix(_LOG_RADII, lambda y: (3 * spherical_jn(1, y) / y) ** 2)
+        self.dark_energy = dark_energy
 
     def __call__(self, params: Params) -> Cosmology:
         splits = np.cumsum([len(Z_NODES), len(LOG_X)])
         log_growth, log_envelope, ratio = jnp.split(self.table(table_coordinates(params)), splits)
         valid = nan_outside(LINEAR_DOMAIN, params)
         horizon = sound_horizon(params)
+        log_dark_energy = None
+        if not is_cosmological_constant(params):
+            valid = valid * dark_energy_validity(params)
+            change, log_dark_energy = self._dark_energy(params, horizon)
+            log_growth = log_growth + change
         log_k = LOG_X + jnp.log(params["H0"] / 100 / horizon / PIVOT_WAVENUMBER)
         log_primordial = jnp.log(valid * 1e-9 * params["As_1e9"]) + (params["n_s"] - 1) * log_k
         return Cosmology(
@@ -125,14 +154,30 @@ class LinearTheory(eqx.Module):
             * jnp.exp(log_envelope + log_primordial / 2),
             horizon=horizon,
             top_hat=self.top_hat,
+            log_dark_energy=log_dark_energy,
         )
+
+    def _dark_energy(self, params: Params, horizon: Array) -> tuple[Array, Array]:
+        """The change in ln D, and the part of the change in ln T that D does not carry."""
+        log_k = jnp.append(
+            jnp.log(100 * GROWTH_WAVENUMBER / params["H0"]), LOG_X - jnp.log(horizon)
+        )
+        change = log_transfer_ratio(self.dark_energy, params) @ wavenumber_weights(log_k)
+        growth = change[:, 0] - change[0, 0]
+        return growth, change[:, 1:] - growth[:, None]
 
     def sigma8(self, params: Mapping[str, float]) -> float:
         """At one point, outside the compiled model."""
-        return float(_sigma8(self, {name: params[name] for name in LINEAR_DOMAIN}))
+        return float(_sigma8(self, linear_parameters(params)))
 
 
 _sigma8 = jax.jit(lambda theory, params: theory(params).sigma8())
+
+
+def linear_parameters(params: Mapping[str, float]) -> dict[str, float]:
+    """Those that `LinearTheory` reads, without w0 and wa for a cosmological constant."""
+    dark = () if is_cosmological_constant(params) else DARK_ENERGY_DOMAIN
+    return {name: float(params[name]) for name in (*LINEAR_DOMAIN, *dark) if name in params}
 
 
 def table_coordinates(params: Params) -> Array:
@@ -145,6 +190,7 @@ def table_coordinates(params: Params) -> Array:
 
 @cache
 def linear_theory() -> LinearTheory:
-    """The linear theory that ships with sixpt, made by scripts/fit_linear_power.py."""
+    """The tables that ship with sixpt, from scripts/fit_linear_power.py and fit_dark_energy.py."""
     arrays = LINEAR_TABLE.load(LINEAR_TABLE_PATH)
-    return LinearTheory(Table.from_arrays(arrays), arrays["redshift_modes"])
+    dark_energy = Table.from_arrays(DARK_ENERGY_TABLE.load(DARK_ENERGY_TABLE_PATH))
+    return LinearTheory(Table.from_arrays(arrays), arrays["redshift_modes"], dark_energy)

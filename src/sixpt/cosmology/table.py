@@ -26,12 +26,20 @@ class Table(eqx.Module):
         terms = _terms(self.limits, self.degree, self.orders, coordinates)
         return terms @ self.coefficients @ self.components
 
+    def difference(self, coordinates: Array, others: Array) -> Array:
+        """The outputs at `coordinates` less those at `others`."""
+        terms = _terms(self.limits, self.degree, self.orders, jnp.stack([coordinates, others]))
+        return (terms[0] - terms[1]) @ self.coefficients @ self.components
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in _STORED}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Table":
-        return cls(int(arrays["orders"].max()), *(arrays[name] for name in _STORED))
+        """Large arrays may be stored in single precision."""
+        limits, orders, *matrices = (arrays[name] for name in _STORED)
+        degree = max(int(orders.max()), 1)
+        return cls(degree, limits, orders.astype(np.int32), *(m.astype(float) for m in matrices))
 
 
 _STORED = ("limits", "orders", "coefficients", "components")

@@ -43,3 +43,8 @@ def cubic_lookup(values: Array, position: Array) -> Array:
         t * (t - 1) * ((t + 1) * d - (t - 2) * a) / 6
         + (t + 1) * (t - 2) * ((t - 1) * b - t * c) / 2
     )
+
+
+def cubic_weights(position: Array, n: int) -> Array:
+    """(n, m): the matrix that does `cubic_lookup` at the same m positions for every row."""
+    return cubic_lookup(jnp.eye(n), position)

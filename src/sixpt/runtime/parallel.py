@@ -1,6 +1,5 @@
 """Using every core, here or on a Dask cluster."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import as_completed
 from contextvars import ContextVar

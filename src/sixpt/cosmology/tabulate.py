@@ -1,0 +1,137 @@
+"""Fitting a `PowerTable` to any slow function P(k, z), and validating it at fresh points."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike
+from rich.console import Console
+from rich.progress import track
+
+from sixpt.cosmology.background import Redshifts
+from sixpt.cosmology.halofit import Halofit
+from sixpt.cosmology.linear import LinearTheory, linear_theory
+from sixpt.cosmology.nonlinear import NonlinearPower
+from sixpt.cosmology.power_source import Point, PowerSource, checked_ranges, draw_points
+from sixpt.cosmology.sparse_fit import fit_sparse_table
+from sixpt.cosmology.tabulated import PowerGrid, PowerTable, Ranges, TabulatedPower
+from sixpt.cosmology.wavenumbers import sound_horizon
+from sixpt.runtime.errors import ConfigError
+
+_SAMPLES_PER_PARAMETER = 64
+_SAMPLES_RANGE = (16, 50_000)
+_VALIDATION_POINTS = 40
+_MOST_TERMS, _COMPONENTS = 2000, 40
+_K_BANDS = (0.0, 0.1, 1.0, 10.0, np.inf)
+_Z_VALIDATED, _MOST_Z = 3.0, 50.0
+
+
+def tabulate_power(
+    function: Callable[[Point, np.ndarray, np.ndarray], ArrayLike],
+    ranges: Mapping[str, float | Sequence[float]],
+    *,
+    k_range: Sequence[float],
+    z_max: float,
+    boost: bool = False,
+    samples: int | None = None,
+    progress: bool = True,
+) -> PowerTable:
+    """Tabulate `function(params, k, z)`, which gives P [(Mpc/h)^3] as (z, k), with k in h/Mpc.
+
+    ranges: (min, max) or one fixed value for each parameter, the function's own included.
+    boost: the function gives P / P_linear instead.
+    samples: how many times to call the function for the fit; 64 a free parameter by default.
+    """
+    checked, grid = checked_ranges(ranges), _checked_grid(k_range, z_max)
+    source = PowerSource(function, boost)
+    if samples is None:
+        samples = _SAMPLES_PER_PARAMETER * len(checked.free)
+    if not isinstance(samples, int) or not _SAMPLES_RANGE[0] <= samples <= _SAMPLES_RANGE[1]:
+        raise ConfigError("samples: give a whole number from {} to {}.".format(*_SAMPLES_RANGE))
+    points = draw_points(checked, samples, for_fit=True)
+    shown = track(points, "Tabulating", console=Console(stderr=True), disable=not progress)
+    ratios = [log_ratio_to_halofit(source, grid, point) for point in shown]
+    power = fit_power(grid, checked, points, ratios, min(samples // 2, _MOST_TERMS), _COMPONENTS)
+    return validated(power, source, draw_points(checked, _VALIDATION_POINTS, for_fit=False))
+
+
+def log_ratio_to_halofit(source: PowerSource, grid: PowerGrid, point: Point) -> np.ndarray:
+    """On the grid's nodes, as (z, k)."""
+    return _log_ratio(source, Halofit(), point, grid.k(float(_horizon(point))), grid.redshifts)
+
+
+def fit_power(
+    grid: PowerGrid,
+    ranges: Ranges,
+    points: Sequence[Point],
+    log_ratios: Sequence[np.ndarray],
+    most_terms: int,
+    n_components: int,
+    weights: np.ndarray | None = None,
+) -> TabulatedPower:
+    """`points` hold the stand-ins too. `weights` multiply each point's error."""
+    columns = {name: np.array([point[name] for point in points]) for name in points[0]}
+    coordinates = np.asarray(jax.jit(ranges.coordinates)(columns)).T
+    outputs = np.array(log_ratios).reshape(len(points), -1)
+    # Surveys see little of early times and of the smallest scales.
+    importance = np.outer(1 / (1 + grid.z**2), 1 / (1 + grid.k(100.0) / 10)).ravel()
+    table = fit_sparse_table(coordinates, outputs, importance, most_terms, n_components, weights)
+    return TabulatedPower(grid, ranges, table)
+
+
+def validated(power: TabulatedPower, source: PowerSource, points: Sequence[Point]) -> PowerTable:
+    """Compares the table with its source at `points`, between the nodes in k and z."""
+    grid = power.grid
+    k = np.geomspace(grid.k_min, grid.k_max, 200)
+    at = Redshifts(min(grid.z_max, _Z_VALIDATED) * np.linspace(0, 1, 7) ** 2)
+    errors = np.array([np.expm1(-_log_ratio(source, power, point, k, at)) for point in points])
+    lines = [
+        f"Valid for k from {grid.k_min:g} to {grid.k_max:g} h/Mpc, z up to {grid.z_max:g}, and",
+        *(f"  {name}: [{low:g}, {high:g}]" for name, low, high in power.ranges.entries),
+        f"Error in P at {len(points)} fresh points, z up to {at.z[-1]:g}, in percent:",
+        f"  {'k [h/Mpc]':<18}{'median rms':>12}{'95% rms':>12}{'largest':>12}",
+    ]
+    for low, high in pairwise(_K_BANDS):
+        if (band := (k > low) & (k <= high)).any():
+            figures = (*_rms_percentiles(errors[..., band]), np.abs(errors[..., band]).max())
+            label = f"{max(low, grid.k_min):.3g} to {min(high, grid.k_max):.3g}"
+            lines.append(f"  {label:<18}" + "".join(f"{100 * x:12.3f}" for x in figures))
+    seen = k <= max(10.0, grid.k_min)
+    return PowerTable(power, "\n".join(lines), float(_rms_percentiles(errors[..., seen])[1]))
+
+
+def _rms_percentiles(errors: np.ndarray) -> np.ndarray:
+    return np.percentile(np.sqrt(np.mean(errors**2, axis=(1, 2))), [50, 95])
+
+
+def _log_ratio(
+    source: PowerSource, model: NonlinearPower, point: Point, k: np.ndarray, at: Redshifts
+) -> np.ndarray:
+    linear, nonlinear = map(np.asarray, _spectra(linear_theory(), model, point, at, np.log(k)))
+    return np.log(source.dimensionless(point, k, at.z, linear) / nonlinear)
+
+
+@jax.jit
+def _spectra(
+    theory: LinearTheory, model: NonlinearPower, point: Point, at: Redshifts, log_k: Array
+) -> tuple[Array, Array]:
+    cosmology = theory(point)
+    return cosmology.linear_power(at).dimensionless(log_k), model(cosmology, at, log_k)
+
+
+_horizon = jax.jit(sound_horizon)
+
+
+def _checked_grid(k_range: Any, z_max: Any) -> PowerGrid:
+    try:
+        (k_min, k_max), z_max = map(float, k_range), float(z_max)
+    except (TypeError, ValueError):
+        raise ConfigError("k_range is (min, max) in h/Mpc, and z_max is one number.") from None
+    if not 1e-5 <= k_min < k_max <= 1e3:
+        raise ConfigError("k_range: give (min, max) in h/Mpc, between 1e-5 and 1000.")
+    if not 0 < z_max <= _MOST_Z:
+        raise ConfigError(f"z_max: give a redshift above 0 and up to {_MOST_Z:g}.")
+    return PowerGrid(k_min, k_max, z_max)
