@@ -128,7 +128,6 @@ def test_real_data_must_state_blind(tmp_path):
     measured = {"data": {"vector": str(tmp_path / "v")}}
     for extra, message in [
         ({}, "blind: is missing"),
-        ({"blind": True}, "cannot blind"),
         ({"blind": False}, r"xi_plus \(source_1, source_1\).* is not a finite number"),
     ]:
         with pytest.raises(SixptError, match=message):

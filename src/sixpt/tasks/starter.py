@@ -88,7 +88,7 @@ def _head(data: DataFile, file: str | Path) -> list[str]:
         _comment(f"A first config for {Path(file).name} ({data.format})."),
         "# Before you publish, settle each line marked CHECK: the file cannot tell us these.",
         f"title: {_yaml(Path(file).name)}",
-        "blind: false  # CHECK that you may see the results; sixpt cannot blind them",
+        "blind: false  # CHECK: true hides the cosmological results until you unblind",
     ]
 
 
