@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from sixpt.cosmology.tabulate import tabulate_power
     from sixpt.cosmology.tabulated import load_power_table
     from sixpt.inference.run import Run, load_run
+    from sixpt.tasks.datasets import convert, inspect, prediction_table, simulate
     from sixpt.tasks.power_check import power_delta_chi2
+    from sixpt.tasks.starter import starter_config
 
 jax.config.update("jax_enable_x64", True)
 
@@ -20,10 +22,15 @@ __all__ = [
     "Analysis",
     "Run",
     "SixptError",
+    "convert",
+    "inspect",
     "load",
     "load_power_table",
     "load_run",
     "power_delta_chi2",
+    "prediction_table",
+    "simulate",
+    "starter_config",
     "tabulate_power",
 ]
 
@@ -31,6 +38,11 @@ __all__ = [
 _HOMES = {
     "Analysis": "sixpt.analysis",
     "load": "sixpt.analysis",
+    "convert": "sixpt.tasks.datasets",
+    "inspect": "sixpt.tasks.datasets",
+    "prediction_table": "sixpt.tasks.datasets",
+    "simulate": "sixpt.tasks.datasets",
+    "starter_config": "sixpt.tasks.starter",
     "load_power_table": "sixpt.cosmology.tabulated",
     "power_delta_chi2": "sixpt.tasks.power_check",
     "tabulate_power": "sixpt.cosmology.tabulate",
