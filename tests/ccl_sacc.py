@@ -4,6 +4,10 @@ from functools import cache
 
 import numpy as np
 import pyccl as ccl
+import sacc
+from scipy.interpolate import CubicSpline
+
+from sixpt.survey.rows import CMB
 
 _CORRELATIONS = {"xi_plus": "GG+", "xi_minus": "GG-", "xi_t": "NG", "density_xi": "NN"}
 _ELL = np.unique(np.r_[2:40, np.geomspace(40, 300_000, 330).astype(int)])
@@ -26,6 +30,15 @@ def cosmology(Omega_m, Omega_b, H0, As_1e9, n_s, mnu):
         matter_power_spectrum="camb",
         extra_parameters={"camb": {"halofit_version": "takahashi", "kmax": 200}},
     )
+
+
+def model_of(analysis):
+    """On the kept rows, at the fiducial point. Only bin numbers and angular edges are sixpt's."""
+    file = sacc.Sacc.load(analysis.config.data.file)
+    bins = {name: tracer for tracer, name in analysis.observation.file.names.items()}
+    bins |= {name: CMB for name, tracer in file.tracers.items() if hasattr(tracer, "beam")}
+    limits = np.array([row[3:] for row in analysis.observation.whole.rows])
+    return predict(file, {"A_IA": 0} | analysis.fiducial, bins, limits)[analysis.observation.kept]
 
 
 def predict(file, params, bins, angular_limits=None):
@@ -62,8 +75,6 @@ def _tracer(cosmo, tracer, label, params):
 
 
 def _spectrum(cosmo, first, second, ell):
-    from scipy.interpolate import CubicSpline
-
     nodes = np.r_[1, _ELL[: np.searchsorted(_ELL, ell.max()) + 3]]
     return CubicSpline(nodes, ccl.angular_cl(cosmo, first, second, nodes))(ell) * (ell > 0)
 

@@ -4,7 +4,6 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
-import sacc
 from made_files import (
     COSMOLOGY,
     Z,
@@ -21,10 +20,7 @@ from made_files import (
 from scipy.interpolate import CubicSpline
 
 import sixpt
-from sixpt import SixptError
-from sixpt.survey.rows import CMB
-from sixpt.tasks.datasets import convert, simulate
-from sixpt.tasks.starter import starter_config
+from sixpt import SixptError, convert, simulate, starter_config
 
 LIMBER = {"baryons": None, "projection": {"non_limber": "none"}}
 BEAM = np.exp(-np.arange(1000) / 2000)
@@ -39,13 +35,7 @@ def chi2(analysis):
 
 
 def ccl_model(analysis):
-    ccl_sacc = pytest.importorskip("ccl_sacc")
-    file = sacc.Sacc.load(analysis.config.data.file)
-    bins = {name: tracer for tracer, name in analysis.observation.file.names.items()}
-    bins |= {name: CMB for name, tracer in file.tracers.items() if hasattr(tracer, "beam")}
-    limits = np.array([row[3:] for row in analysis.observation.whole.rows])
-    params = {"A_IA": 0} | analysis.fiducial
-    return ccl_sacc.predict(file, params, bins, limits)[analysis.observation.kept]
+    return pytest.importorskip("ccl_sacc").model_of(analysis)
 
 
 def test_eleven_bins_shuffled_with_their_covariance(tmp_path):

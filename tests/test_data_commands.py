@@ -9,10 +9,9 @@ from made_files import band_points, bump, real_points, write_sacc
 from typer.testing import CliRunner
 
 import sixpt
-from sixpt import SixptError
+from sixpt import SixptError, starter_config
 from sixpt.cli.app import app
 from sixpt.formats.files import read_data_file
-from sixpt.tasks.starter import starter_config
 
 LIMBER = ["--set", "projection.non_limber=none", "--set", "baryons=null"]
 

@@ -146,7 +146,7 @@ def test_both_orders_of_a_pair_are_duplicates(tmp_path, types):
     ("n", "message"),
     [
         (0 * Z, "holds no galaxies"),
-        (np.where(Z == Z[50], np.nan, bump(0.8)), "not a finite number at z = 0.5"),
+        (np.where(Z[50] == Z, np.nan, bump(0.8)), "not a finite number at z = 0.5"),
         ((Z[::-1], bump(0.8)), "z must increase"),
     ],
 )
