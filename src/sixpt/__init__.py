@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from sixpt.analysis import Analysis, load
     from sixpt.cosmology.tabulate import tabulate_power
     from sixpt.cosmology.tabulated import load_power_table
+    from sixpt.covariance.labelled import Covariance
     from sixpt.inference.run import Run, load_run
+    from sixpt.tasks.covariance import covariance_terms, signal_to_noise
     from sixpt.tasks.datasets import convert, inspect, prediction_table, simulate
     from sixpt.tasks.power_check import power_delta_chi2
     from sixpt.tasks.starter import starter_config
@@ -20,15 +22,18 @@ jax.config.update("jax_enable_x64", True)
 
 __all__ = [
     "Analysis",
+    "Covariance",
     "Run",
     "SixptError",
     "convert",
+    "covariance_terms",
     "inspect",
     "load",
     "load_power_table",
     "load_run",
     "power_delta_chi2",
     "prediction_table",
+    "signal_to_noise",
     "simulate",
     "starter_config",
     "tabulate_power",
@@ -38,6 +43,9 @@ __all__ = [
 _HOMES = {
     "Analysis": "sixpt.analysis",
     "load": "sixpt.analysis",
+    "Covariance": "sixpt.covariance.labelled",
+    "covariance_terms": "sixpt.tasks.covariance",
+    "signal_to_noise": "sixpt.tasks.covariance",
     "convert": "sixpt.tasks.datasets",
     "inspect": "sixpt.tasks.datasets",
     "prediction_table": "sixpt.tasks.datasets",

@@ -46,6 +46,7 @@ class Uncertainty:
         self._config, self._observation, self._fiducial = config, observation, fiducial
         self._section, self._survey = config.covariance, observation.survey
         self._rows = self._survey.rows
+        self._fitted = np.ones(len(self._rows), dtype=bool)  # the rows that the likelihood inverts
         self._computed = self._section.file is None and (
             self._section.compute or observation.covariance is None
         )
@@ -92,12 +93,14 @@ class Uncertainty:
     def by_term(self, all_rows: bool = False) -> Covariance:
         """`covariance` with its labels and terms; with `all_rows`, for the cut rows too."""
         if not all_rows:
-            return self._by_term(slice(None))
-        kept = self._observation.kept  # rows finer than a CMB map's beam are rightly singular
-        uncut = replace(self._observation, kept=np.ones_like(kept))
-        return Uncertainty(self._config, uncut, self._fiducial)._by_term(kept)
+            return self._by_term()
+        kept = self._observation.kept
+        everything = replace(self._observation, kept=np.ones_like(kept))
+        uncut = Uncertainty(self._config, everything, self._fiducial)
+        uncut._fitted = kept  # rows finer than a CMB map's beam are rightly singular
+        return uncut._by_term()
 
-    def _by_term(self, checked: np.ndarray | slice) -> Covariance:
+    def _by_term(self) -> Covariance:
         if self._computed:
             noise, sky = self._noise_and_sky
             terms = {str(t): self._analytic.term(t, noise, sky) for t in self._section.terms}
@@ -110,7 +113,8 @@ class Uncertainty:
         for extra in self._extras():
             terms["extra"] = terms.get("extra", 0) + extra
         total = sum(terms.values(), start=np.zeros(()))
-        check_positive_definite(total[checked][:, checked], self._rows[checked], self._name)
+        fitted = self._fitted
+        check_positive_definite(total[np.ix_(fitted, fitted)], self._rows[fitted], self._name)
         return Covariance(self._rows, total, terms, self.point_mass)
 
     def describe(self) -> list[str]:
@@ -149,7 +153,9 @@ class Uncertainty:
             )
         unused = section.changed(*_ONLY_FOR_COMPUTING, *["at"] * (section.point_mass != "survey"))
         if unused and not self._computed:
-            other = "remove covariance.file" if section.file else "set covariance.compute to true"
+            other = "set covariance.compute to true"
+            if section.file:
+                other = f"replace the section: --set 'covariance={{file: {section.file}}}'"
             raise ConfigError(
                 f"covariance: the matrix is {self._origin}, so {', '.join(unused)} would be "
                 f"ignored. Remove them (null removes an inherited key), or {other}."
@@ -212,7 +218,8 @@ class Uncertainty:
             block = observation.covariance[np.ix_(observation.kept, observation.kept)]
             matrix = symmetric(np.asarray(block, dtype=float), self._rows, name)
         if section.simulations:
-            matrix /= hartlap_factor(section.simulations, len(matrix), "covariance.simulations")
+            count = int(self._fitted.sum())
+            matrix /= hartlap_factor(section.simulations, count, "covariance.simulations")
         return matrix
 
     def _simulated_blocks(self) -> Iterator[tuple[tuple, np.ndarray]]:
@@ -221,7 +228,7 @@ class Uncertainty:
             of_probe, where = whole.probe == block.probe, self._rows.probe == block.probe
             if where.any():
                 field = f"covariance.simulated_blocks.{index}"
-                factor = hartlap_factor(block.simulations, int(where.sum()), field)
+                factor = hartlap_factor(block.simulations, int(self._fitted[where].sum()), field)
                 try:
                     matrix = self._read(block.file, whole[of_probe], kept[of_probe])
                 except DataError as error:
@@ -230,7 +237,8 @@ class Uncertainty:
 
     def _extras(self) -> Iterator[np.ndarray]:
         for file in self._section.extra:
-            yield self._read(file, self._observation.whole.rows, self._observation.kept)
+            whole, kept = self._observation.whole.rows, self._observation.kept
+            yield self._read(file, whole, kept, partial=True)
 
-    def _read(self, reference: str, rows: Rows, kept: np.ndarray) -> np.ndarray:
-        return read_matrix(locate(reference), rows, kept, self._config.data)
+    def _read(self, file: str, rows: Rows, kept: np.ndarray, partial: bool = False) -> np.ndarray:
+        return read_matrix(locate(file), rows, kept, self._config.data, partial)

@@ -21,10 +21,13 @@ def is_archive(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-def read_matrix(path: Path, rows: Rows, kept: np.ndarray, data: DataSection) -> np.ndarray:
+def read_matrix(
+    path: Path, rows: Rows, kept: np.ndarray, data: DataSection, partial: bool = False
+) -> np.ndarray:
     """The symmetric matrix of `rows[kept]`: by label if the file has labels, or else by position.
 
-    Angles in a data file are read as the config's `data` section says.
+    Angles in a data file are read as the config's `data` section says. A `partial` list of entries
+    may leave whole rows out.
     """
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if is_archive(path):
@@ -35,10 +38,21 @@ def read_matrix(path: Path, rows: Rows, kept: np.ndarray, data: DataSection) -> 
         if (file := read_data_file(path, choices)).covariance is None:
             raise DataError(f"{path}: holds no covariance.")
         matrix, index = file.covariance, file.survey.rows.locate(rows[kept], path)
+    elif suffix == ".npy":
+        matrix, index = _read_array(path, len(rows)), np.flatnonzero(kept)
     else:
-        read = _read_array if suffix == ".npy" else read_covariance
-        matrix, index = read(path, len(rows)), np.flatnonzero(kept)
+        matrix, index = _read_text(path, kept, partial), np.flatnonzero(kept)
     return symmetric(np.asarray(matrix[np.ix_(index, index)], dtype=float), rows[kept], path)
+
+
+def _read_text(path: Path, kept: np.ndarray, partial: bool) -> np.ndarray:
+    matrix = read_covariance(path, len(kept), kept & (not partial))
+    if partial and (unfinished := kept & matrix.any(axis=0) & (np.diag(matrix) == 0)).any():
+        raise DataError(
+            f"{path}: gives row {np.argmax(unfinished)} covariances but no variance. Check that "
+            "the file is whole."
+        )
+    return matrix
 
 
 def _read_array(path: Path, length: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 
@@ -9,14 +10,16 @@ from sixpt.config.covariance import CmbNoise, CovarianceSection, FootprintSectio
 from sixpt.covariance.gaussian import Noise
 from sixpt.formats import healpix
 from sixpt.formats.registry import locate
-from sixpt.formats.text import read_by_multipole
+from sixpt.formats.text import read_by_multipole, read_numbers
 from sixpt.runtime.cache import cached, sha256
-from sixpt.runtime.errors import ConfigError
+from sixpt.runtime.errors import ConfigError, DataError
 from sixpt.survey.footprint import FULL_SKY_DEG2, Footprint, Sky
 from sixpt.survey.rows import CMB, Rows, Tracer
 from sixpt.survey.survey import ARCMIN, Survey
 
 _MOST_AREA_MISMATCH = 2.0  # between the stated area and the one that the spectrum implies
+_LAST_MULTIPOLE = 100_000
+_LEAST_CONVERGENCE_NOISE = 1e-12  # far below any planned map's, and above the potential's
 
 
 def build_noise(section: CovarianceSection, survey: Survey) -> Noise:
@@ -107,10 +110,25 @@ def _from_masks(files: list[str], read: Callable[[], np.ndarray]) -> Footprint:
 
 def _cmb_noise(section: CmbNoise) -> np.ndarray:
     if section.file is None:
-        return section.white_level * (1 + (np.arange(100_001) / (section.knee or np.inf)) ** 2)
-    noise = read_by_multipole(locate(section.file))
+        ell = np.arange(_LAST_MULTIPOLE + 1)
+        return section.white_level * (1 + (ell / (section.knee or np.inf)) ** 2)
+    noise = _read_cmb_noise(locate(section.file))
     if section.undo_filter is None:
         return noise
     scale, power = section.undo_filter
     with np.errstate(over="ignore", invalid="ignore"):  # refused later, if a row reaches that far
         return noise * np.exp(2 * (np.arange(len(noise)) / scale) ** power)
+
+
+def _read_cmb_noise(path: Path) -> np.ndarray:
+    """N_L from 0: linear between the file's multipoles, and NaN below the first."""
+    ell, *columns = read_numbers(path).T
+    if not (columns and np.all(np.diff(ell) > 0) and ell[0] >= 0 and ell[-1] >= 2):
+        raise DataError(f"{path}: needs ascending multipoles in column 1, and N_L in column 2.")
+    noise = np.interp(np.arange(int(min(ell[-1], _LAST_MULTIPOLE)) + 1), ell, columns[0], np.nan)
+    if 0 < noise[100:1000].max(initial=0) < _LEAST_CONVERGENCE_NOISE:
+        raise DataError(
+            f"{path}: column 2 is too small to be the noise of the convergence. If it is the "
+            "lensing potential's, multiply it by [L (L + 1) / 2]^2."
+        )
+    return noise

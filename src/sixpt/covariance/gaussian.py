@@ -20,7 +20,7 @@ class Noise:
     """Noise spectra [sr].
 
     `white` is 1 / n for a lens bin and sigma_component^2 / n for a source bin. `cmb` is N_L of the
-    convergence, from 0.
+    convergence, from 0, with NaN where it is not known.
     """
 
     white: Mapping[Tracer, float]
@@ -43,7 +43,7 @@ def gaussian_covariance(
     ell, sampled = windows.sampled()
     per_mode, total = np.gradient(ell) / (2 * ell + 1), spectra(ell)
     for tracer in rows.tracers:
-        extra = _cmb_noise(noise, windows, ell) if tracer == CMB else noise.white[tracer]
+        extra = _cmb_noise(noise, windows, ell, sampled) if tracer == CMB else noise.white[tracer]
         total[tracer, tracer] = total[tracer, tracer] + extra
     segments = windows.segments
     lengths = [int(np.searchsorted(ell, windows.reach(s), "right")) for s in segments]
@@ -69,21 +69,23 @@ def gaussian_covariance(
     return covariance
 
 
-def _cmb_noise(noise: Noise, windows: Windows, ell: np.ndarray) -> np.ndarray:
+def _cmb_noise(noise: Noise, windows: Windows, ell: np.ndarray, sampled: np.ndarray) -> np.ndarray:
+    """N_L at `ell`. It need be known only where the `sampled` windows of CMB rows have weight."""
     assert noise.cmb is not None
-    needed = max(windows.reach(segment) for segment in windows.segments if CMB in segment.pair)
-    if needed >= len(noise.cmb):
+    segments = [segment for segment in windows.segments if CMB in segment.pair]
+    if (needed := max(map(windows.reach, segments))) >= len(noise.cmb):
         raise DataError(
             f"covariance.cmb.noise: stops at L = {len(noise.cmb) - 1}, but the rows with CMB "
-            f"lensing reach L = {needed}. Extend it, or lower survey.cmb_map.l_max."
+            f"lensing reach L = {needed}. Extend it, lower survey.cmb_map.l_max, or cut bands."
         )
-    usable = np.isfinite(noise.cmb[: needed + 1]) & (noise.cmb[: needed + 1] >= 0)
-    if not usable.all():
+    used = sampled[list({number for segment in segments for number in segment.windows})].any(axis=0)
+    values = np.where(used, noise.cmb[np.minimum(ell, needed)], 0)
+    if not (usable := np.isfinite(values) & (values >= 0)).all():
         raise DataError(
-            f"covariance.cmb.noise: is negative or not finite at L = {np.argmin(usable)}. Check "
-            "the file's second column, and undo_filter."
+            f"covariance.cmb.noise: is missing, negative or not finite at L = "
+            f"{ell[np.argmin(usable)]}, which the rows use. Check the file, and undo_filter."
         )
-    return noise.cmb[np.minimum(ell, needed)]
+    return values
 
 
 def _pair_noise(rows: Rows, noise: Noise, sky: Sky) -> np.ndarray:
