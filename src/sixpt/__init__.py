@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sixpt.cosmology.tabulate import tabulate_power
     from sixpt.cosmology.tabulated import load_power_table
     from sixpt.covariance.labelled import Covariance
+    from sixpt.inference.comparison import omega_m_s8_shift, tension
     from sixpt.inference.run import Run, load_run
     from sixpt.tasks.covariance import covariance_terms, signal_to_noise
     from sixpt.tasks.datasets import convert, inspect, prediction_table, simulate
@@ -31,12 +32,14 @@ __all__ = [
     "load",
     "load_power_table",
     "load_run",
+    "omega_m_s8_shift",
     "power_delta_chi2",
     "prediction_table",
     "signal_to_noise",
     "simulate",
     "starter_config",
     "tabulate_power",
+    "tension",
 ]
 
 # Imported on first use, so that the command line answers quickly.
@@ -54,6 +57,8 @@ _HOMES = {
     "load_power_table": "sixpt.cosmology.tabulated",
     "power_delta_chi2": "sixpt.tasks.power_check",
     "tabulate_power": "sixpt.cosmology.tabulate",
+    "omega_m_s8_shift": "sixpt.inference.comparison",
+    "tension": "sixpt.inference.comparison",
     "Run": "sixpt.inference.run",
     "load_run": "sixpt.inference.run",
 }
