@@ -8,13 +8,13 @@ from sixpt.cosmology.background import Redshifts
 from sixpt.cosmology.rulers import DragScale, distance_slope, drag_theory, physical_densities
 from sixpt.cosmology.table import Params
 from sixpt.formats.external import Distances
-from sixpt.likelihood.terms import Term, whitening
+from sixpt.likelihood.terms import GaussianTerm, whitening
 
 # Each quantity is a product of powers of D_M, D_H and z, over r_d.
 _POWERS = {"DM_over_rs": (1, 0, 0), "DH_over_rs": (0, 1, 0), "DV_over_rs": (2 / 3, 1 / 3, 1 / 3)}
 
 
-class BaoLikelihood(Term):
+class BaoLikelihood(GaussianTerm):
     at: Redshifts
     powers: np.ndarray  # (3, rows)
     drag_scale: DragScale
@@ -33,15 +33,15 @@ class BaoLikelihood(Term):
         logs = jnp.log(jnp.array([self.at.integral @ slope, self.at.value @ slope / (1 + z), z]))
         return jnp.exp(jnp.sum(self.powers * logs, axis=0)) / self.drag_scale(params)
 
-    def chi2(self, params: Params) -> Array:
-        return jnp.sum((self.whitening @ (self.data - self.predict(params))) ** 2)
+    def residuals(self, params: Params) -> Array:
+        return self.whitening @ (self.data - self.predict(params))
 
 
-class BaryonDensityLikelihood(Term):
+class BaryonDensityLikelihood(GaussianTerm):
     """A Gaussian measurement of Omega_b h^2."""
 
     mean: float
     sd: float
 
-    def chi2(self, params: Params) -> Array:
-        return ((physical_densities(params)[0] - self.mean) / self.sd) ** 2
+    def residuals(self, params: Params) -> Array:
+        return jnp.atleast_1d((self.mean - physical_densities(params)[0]) / self.sd)

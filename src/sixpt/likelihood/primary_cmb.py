@@ -11,7 +11,7 @@ from jax import Array
 from sixpt.cosmology.cmb import SPECTRA, CmbTheory
 from sixpt.cosmology.table import Params
 from sixpt.formats.external import BandPowers
-from sixpt.likelihood.terms import Term, whitening
+from sixpt.likelihood.terms import GaussianTerm, whitening
 
 
 class Experiment(NamedTuple):
@@ -42,12 +42,12 @@ class _Whitened(eqx.Module):
         )
         self.data = whiten @ bands.values
 
-    def chi2(self, amplitudes: Array, params: Params) -> Array:
+    def residuals(self, amplitudes: Array, params: Params) -> Array:
         gains = jnp.exp(-jnp.log(jnp.array([params[n] for n in self.calibrations])) @ self.powers)
-        return jnp.sum((self.data - jnp.outer(gains, amplitudes).ravel() @ self.templates) ** 2)
+        return self.data - jnp.outer(gains, amplitudes).ravel() @ self.templates
 
 
-class CmbLikelihood(Term):
+class CmbLikelihood(GaussianTerm):
     """Independent experiments, which share one evaluation of the spectra."""
 
     theory: CmbTheory
@@ -61,7 +61,8 @@ class CmbLikelihood(Term):
 
     def chi2_parts(self, params: Params) -> dict[str, Array]:
         amplitudes = self.theory.amplitudes(params)
-        return {each.name: each.chi2(amplitudes, params) for each in self.experiments}
+        return {e.name: jnp.sum(e.residuals(amplitudes, params) ** 2) for e in self.experiments}
 
-    def chi2(self, params: Params) -> Array:
-        return jnp.sum(jnp.array(list(self.chi2_parts(params).values())))
+    def residuals(self, params: Params) -> Array:
+        amplitudes = self.theory.amplitudes(params)
+        return jnp.concatenate([each.residuals(amplitudes, params) for each in self.experiments])

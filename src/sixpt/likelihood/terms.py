@@ -27,6 +27,17 @@ class Term(eqx.Module):
         return {self.name: self.chi2(params)}
 
 
+class GaussianTerm(Term):
+    """Data with Gaussian errors that do not depend on the parameters."""
+
+    @abc.abstractmethod
+    def residuals(self, params: Params) -> Array:
+        """Whitened, so that their squares sum to chi^2."""
+
+    def chi2(self, params: Params) -> Array:
+        return jnp.sum(self.residuals(params) ** 2)
+
+
 class UserTerm(Term):
     """Any JAX function from a dict of the parameters to a log-likelihood."""
 
