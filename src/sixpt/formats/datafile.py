@@ -9,6 +9,7 @@ import numpy as np
 
 from sixpt.runtime.errors import DataError
 from sixpt.survey.binning import AngleMeaning
+from sixpt.survey.conditions import Conditions
 from sixpt.survey.rows import Tracer
 from sixpt.survey.survey import ARCMIN_PER, Survey
 
@@ -46,6 +47,7 @@ class DataFile:
     dropped: Mapping[str, str] = field(default_factory=dict)  # entries of data.drop, and why
     redshift_tables: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()  # how anything open in the file was read
+    conditions: Conditions | None = None  # the noise and footprints, if sixpt measured the data
 
 
 def arcmin_per_unit(stated: Any, chosen: str | None, largest: float, where: str) -> float:

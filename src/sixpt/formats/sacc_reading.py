@@ -20,6 +20,7 @@ from sixpt.formats.datafile import (
     refuse_unused,
 )
 from sixpt.formats.points import Contents, Point, label
+from sixpt.formats.sacc_conditions import with_conditions
 from sixpt.runtime.errors import DataError
 from sixpt.survey import binning
 from sixpt.survey.redshifts import RedshiftDistribution
@@ -84,7 +85,7 @@ def read_sacc(stored: Path, path: Path, hdf5: bool, choices: Choices) -> DataFil
         {name: beam for name, beam in beams.items() if beam is not None},
         notes,
     )
-    return label(contents, choices)
+    return with_conditions(label(contents, choices), file, path)
 
 
 def _has_redshifts(tracer: Any) -> bool:

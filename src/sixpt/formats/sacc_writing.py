@@ -7,6 +7,7 @@ import numpy as np
 import sacc
 
 from sixpt.formats.datafile import DataFile
+from sixpt.formats.sacc_conditions import add_conditions
 from sixpt.formats.sacc_reading import QUANTITIES, STANDARD_TYPES
 from sixpt.survey.rows import CMB, Row
 from sixpt.survey.survey import Survey
@@ -24,6 +25,8 @@ def write_sacc(data: DataFile, path: Path, hdf5: bool) -> None:
         names = [_FILTERED_CMB if t == CMB and not row.is_harmonic else str(t) for t in row.pair]
         order = names[::-1] if swap else names
         file.add_data_point(data_type, order, float(value) + survey.offset(row), **tags)
+    if data.conditions is not None:
+        add_conditions(file, survey.rows, data.conditions)
     if data.covariance is not None:
         file.add_covariance(np.asarray(data.covariance))
     (file.save_hdf5 if hdf5 else file.save_fits)(str(path))

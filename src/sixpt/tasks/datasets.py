@@ -60,9 +60,12 @@ class Inspection:
         return lines
 
     def _covariance(self) -> str:
-        if self.observation.covariance is None:
-            return "The data come with no covariance: the config must name or compute one."
-        return "The file has a covariance."
+        file = self.observation.file
+        if self.observation.covariance is not None:
+            return "The file has a covariance."
+        if file and file.conditions:
+            return "The file records its noise and footprints, from which a covariance is computed."
+        return "The data come with no covariance: the config must name or compute one."
 
 
 def inspect(source: str | Path, overrides: Overrides = None) -> Inspection:

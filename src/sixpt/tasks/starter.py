@@ -135,6 +135,8 @@ def _covariance(data: DataFile, kept: Rows) -> list[str]:
     if data.covariance is not None:
         point_mass = ["covariance:", "  point_mass: survey  # added to the file's own matrix"]
         return point_mass if "gamma_t" in kept.probes else []
+    if data.conditions is not None:
+        return ["# The covariance is computed from the noise and footprints that the file records."]
     kinds, survey = {tracer.kind for tracer in kept.tracers}, data.survey
     lines = [
         "# CHECK: the file has no covariance, so this config cannot run yet. Name a matrix with",
