@@ -1,7 +1,6 @@
 """From the config to the noise and the footprints that the computed covariance needs."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -102,7 +101,8 @@ def _from_masks(files: list[str], read: Callable[[], np.ndarray]) -> Footprint:
     def compute() -> dict[str, np.ndarray]:
         if not (coverage := read()).any():
             return {"f_sky": np.array(0.0), "power": np.zeros(1)}
-        return asdict(Footprint.from_mask(coverage, healpix.mask_spectrum(coverage)))
+        footprint = Footprint.from_mask(coverage, healpix.mask_spectrum(coverage))
+        return {"f_sky": np.array(footprint.f_sky), "power": footprint.power}
 
     arrays = cached("footprint", [sha256(locate(file)) for file in files], compute)
     return Footprint(float(arrays["f_sky"]), arrays["power"])

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from sixpt.covariance.coupling import Coupling
 from sixpt.covariance.windows import Segment, Windows, fill_by_segment
 from sixpt.runtime.errors import DataError
 from sixpt.survey.footprint import Sky
@@ -37,20 +38,27 @@ def gaussian_covariance(
     """Cov = sum over ell of W W' (C_ac C_bd + C_ad C_bc) / ((2 ell + 1) f_sky), C with noise.
 
     Between real-space rows, the product of two white noises is replaced by pair counts, which
-    carry the footprint's edge loss.
+    carry the footprint's edge loss. Band powers take it from the mask's coupling instead.
     """
     pair_noise = _pair_noise(rows, noise, sky)
     ell, sampled = windows.sampled()
-    per_mode, total = np.gradient(ell) / (2 * ell + 1), spectra(ell)
-    for tracer in rows.tracers:
-        extra = _cmb_noise(noise, windows, ell, sampled) if tracer == CMB else noise.white[tracer]
-        total[tracer, tracer] = total[tracer, tracer] + extra
+    per_mode, signal = np.gradient(ell) / (2 * ell + 1), spectra(ell)
+    noises = {
+        (t, t): _cmb_noise(noise, windows, ell, sampled) if t == CMB else noise.white[t]
+        for t in rows.tracers
+    }
     segments = windows.segments
     lengths = [int(np.searchsorted(ell, windows.reach(s), "right")) for s in segments]
+    masked = _couple(sampled, signal, windows, sky)
+    plain, of_bands = (
+        {pair: values + noises.get(pair, 0.0) for pair, values in each.items()}
+        for each in (signal, signal | masked)
+    )
     weights = cache(lambda numbers: sampled[list(numbers)])
 
     def variance(one: Segment, other: Segment, count: int) -> np.ndarray:
         (a, b), (c, d) = one.pair, other.pair
+        total = of_bands if one.is_harmonic and other.is_harmonic else plain
         result = total[a, c][:count] * total[b, d][:count]
         result += total[a, d][:count] * total[b, c][:count]
         if not (one.is_harmonic or other.is_harmonic or CMB in one.pair):
@@ -67,6 +75,28 @@ def gaussian_covariance(
     covariance = fill_by_segment(segments, blocks_from)
     covariance[np.diag_indices(len(rows))] += pair_noise
     return covariance
+
+
+def _couple(
+    sampled: np.ndarray, signal: dict[Pair, np.ndarray], windows: Windows, sky: Sky
+) -> dict[Pair, np.ndarray]:
+    """Edits the `sampled` windows of bands under a known mask, and returns the masked spectra."""
+    bands = [s for s in windows.segments if s.is_harmonic and sky.footprint(s.pair).is_shape_known]
+    if not bands:
+        return {}
+    count = max(windows.reach(segment) for segment in windows.segments if segment.is_harmonic)
+    couplings = [
+        Coupling(footprint, count) if footprint and footprint.is_shape_known else None
+        for footprint in sky.regions
+    ]
+    for number, pair in {n: segment.pair for segment in bands for n in segment.windows}.items():
+        if coupling := couplings[pair.count(CMB)]:
+            sampled[number, :count] = coupling.windows(sampled[number, :count])
+    return {
+        pair: np.r_[coupling.spectrum(values[:count]), values[count:]]
+        for pair, values in signal.items()
+        if (coupling := couplings[pair.count(CMB)])
+    }
 
 
 def _cmb_noise(noise: Noise, windows: Windows, ell: np.ndarray, sampled: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The areas of sky that a survey covers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,12 +20,13 @@ class Footprint:
 
     f_sky: float
     power: np.ndarray
+    is_shape_known: bool = True
 
     @classmethod
     def cap(cls, f_sky: float) -> "Footprint":
-        """A single round patch."""
+        """A single round patch, standing for an area of unknown shape."""
         spectrum = bin_averaged_d((0, 0), 0, np.arccos(1 - 2 * f_sky), 20_000) ** 2
-        return cls.from_spectrum(spectrum, f_sky, "a round patch")
+        return replace(cls.from_spectrum(spectrum, f_sky, "a round patch"), is_shape_known=False)
 
     @classmethod
     def from_spectrum(cls, spectrum: np.ndarray, f_sky: float | None, name: str) -> "Footprint":
@@ -55,6 +56,11 @@ class Footprint:
         ell_max = len(self.power) - 1
         return float(self.power @ bin_averaged_d((0, 0), lower * ARCMIN, upper * ARCMIN, ell_max))
 
+    def pair_fraction_at(self, theta: np.ndarray) -> np.ndarray:
+        """The same at each separation [rad]."""
+        nodes = np.r_[0, np.geomspace(0.1 / len(self.power), np.pi, 400)]
+        return np.interp(theta, nodes, np.polynomial.legendre.legval(np.cos(nodes), self.power))
+
     def mean_weights(self) -> np.ndarray:
         """Weights, from ell = 0, that turn a field's spectrum into the variance of its mean."""
         return self.power / (4 * np.pi * self.power[0])
@@ -68,9 +74,14 @@ class Sky:
     cmb: Footprint | None = None
     both: Footprint | None = None
 
+    @property
+    def regions(self) -> tuple[Footprint | None, ...]:
+        """Indexed by how many of a pair's tracers are CMB lensing."""
+        return self.galaxies, self.both, self.cmb
+
     def footprint(self, pair: Pair) -> Footprint:
         """Where a pair of tracers is correlated."""
-        footprint = (self.galaxies, self.both, self.cmb)[pair.count(CMB)]
+        footprint = self.regions[pair.count(CMB)]
         assert footprint is not None
         return footprint
 
