@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from sixpt.assembly.baryons import Feedback
+from sixpt.assembly.contamination import psf_notes, psf_shift
 from sixpt.assembly.cosmology import cosmology_domain, cosmology_parameters
 from sixpt.assembly.covariance import Uncertainty
 from sixpt.assembly.extensions import Extensions, parameters_read, with_default_priors
@@ -86,7 +87,8 @@ class Parts:
     @property
     def notes(self) -> list[str]:
         """What a user should know of how the data and their covariance were taken."""
-        return [*self.observation.notes, *self.uncertainty.describe()] if self.rows else []
+        of_data = [*self.observation.notes, *psf_notes(self.config.data.psf)]
+        return [*of_data, *self.uncertainty.describe()] if self.rows else []
 
     @cached_property
     def prior(self) -> Prior:
@@ -104,8 +106,9 @@ class Parts:
 
     @cached_property
     def data(self) -> np.ndarray:
+        psf = psf_shift(self.config.data.psf, self.survey, lambda: self.uncertainty.precision)
         if self.observation.values is not None:
-            return _read_only(self.observation.values[self.observation.kept])
+            return _read_only(self.observation.values[self.observation.kept] + psf)
         assert self.truth is not None and self.config.data.simulate is not None
         prediction = self.prediction
         if scenario := self.baryons.data_scenario:
@@ -114,7 +117,7 @@ class Parts:
         if (seed := self.config.data.simulate.noise_seed) is not None:
             normal = np.random.default_rng(seed).standard_normal(len(data))
             data += np.linalg.cholesky(self.covariance) @ normal
-        return _read_only(data)
+        return _read_only(data + psf)
 
     @cached_property
     def truth(self) -> dict[str, float] | None:

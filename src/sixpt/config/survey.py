@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictBool, field_validator, model_validator
 
 from sixpt.config.base import MOST_BINS, File, Number, Positive, Section
+from sixpt.config.contamination import PsfContamination
 
 RealProbeName = Literal["xi_plus", "xi_minus", "gamma_t", "w", "w_gk", "w_sk"]
 ProbeName = Literal[RealProbeName, "c_ss", "c_gs", "c_gg", "c_gk", "c_sk", "c_kk"]
@@ -134,6 +135,7 @@ class DataSection(Section):
     angles_are: Literal["mean", "centre", "point"] | None = None
     vector: File | None = None
     simulate: Simulation | None = None
+    psf: PsfContamination | None = None
 
     @field_validator("drop", mode="before")
     @classmethod
