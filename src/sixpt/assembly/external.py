@@ -10,7 +10,8 @@ from ruamel.yaml import YAML
 
 from sixpt.config.parameters import Parameter
 from sixpt.config.schema import Config
-from sixpt.cosmology.cmb import COSMOLOGICAL_CONSTANT, cmb_theory
+from sixpt.cosmology.cmb import cmb_theory
+from sixpt.cosmology.dark_energy import COSMOLOGICAL_CONSTANT
 from sixpt.cosmology.rulers import DRAG_DOMAIN
 from sixpt.cosmology.table import Domain
 from sixpt.formats.external import BandPowers, read_distances, read_flat_bands, read_weighted_bands
@@ -76,12 +77,15 @@ def build_external(config: Config) -> ExternalData:
             external.depends_on |= {"Omega_b", "H0"}
         if "cmb" in described:
             _refuse_dark_energy(config, name)
-            experiments = [_experiment(label, **entry) for label, entry in described["cmb"].items()]
-            external.terms.append(CmbLikelihood(name, experiments, cmb_theory()))
+            external.terms.append(CmbLikelihood(name, cmb_experiments(name), cmb_theory()))
             external.depends_on |= set(cmb_region.CMB_PARAMETERS)
             external.domain |= cmb_region.CMB_DOMAIN
         external.data_sets[name] = [fingerprint(entry)[:12] for entry in _measurements(described)]
     return external
+
+
+def cmb_experiments(name: str) -> list[Experiment]:
+    return [_experiment(label, **entry) for label, entry in _description(name)["cmb"].items()]
 
 
 def external_files(config: Config) -> list[str]:

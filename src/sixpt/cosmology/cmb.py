@@ -12,6 +12,7 @@ from scipy.interpolate import CubicSpline
 
 from sixpt.cosmology.background import Redshifts
 from sixpt.cosmology.constants import Z_LAST_SCATTERING
+from sixpt.cosmology.dark_energy import COSMOLOGICAL_CONSTANT
 from sixpt.cosmology.rulers import distance_slope, physical_densities
 from sixpt.cosmology.table import Domain, Params, Table
 from sixpt.runtime.files import Archive
@@ -21,7 +22,6 @@ CMB_TABLE_PATH = Path(__file__).parent / "tables" / "cmb_spectra.npz"
 
 SPECTRA = ("TT", "TE", "EE")
 ELL_MAX = 6325
-COSMOLOGICAL_CONSTANT = {"w0": -1.0, "wa": 0.0}  # the only dark energy in the table
 
 # A box in `cmb_coordinates`.
 CMB_REGION: Domain = {
@@ -41,7 +41,8 @@ _LAST_SCATTERING = Redshifts(np.array(Z_LAST_SCATTERING))
 class CmbTheory(eqx.Module):
     """D_ell = ell (ell + 1) C_ell / (2 pi) [muK^2] is `amplitudes(params)` times `basis()`.
 
-    Being linear, the basis can be binned and whitened once. Outside `CMB_REGION` it is all NaN.
+    Being linear, the basis can be binned and whitened once. Outside `CMB_REGION`, or with
+    dark energy other than a cosmological constant, it is all NaN.
     """
 
     table: Table  # gives the amplitudes, over A_s exp(-2 tau)

@@ -45,6 +45,7 @@ class Compared:
     weights: np.ndarray
     derived: set[str]
     converted: set[str]  # computed here, from other columns
+    renamed: set[str]  # the old names
     warnings: list[str]
     blind: bool = False
     data_sets: Mapping[str, Collection[str]] | None = None  # None if the source does not say
@@ -84,12 +85,12 @@ def compared(
         return _standardised(_of_getdist(source), label, rename or {})
     if not isinstance(source, str | Path):
         raise SixptError(f"{label}: give a Run, GetDist's MCSamples, or the path of either.")
-    if folder := run_folder(Path(source)):
+    if folder := _run_folder(Path(source)):
         return _of_run(load_run(folder), label)
     return _standardised(read_chain(chain_root(Path(source)), burn_in), label, rename or {})
 
 
-def run_folder(path: Path) -> Path | None:
+def _run_folder(path: Path) -> Path | None:
     """The sixpt run that `path` is, or whose own chain files it names."""
     if (path / SUMMARY).is_file():
         return path
@@ -131,9 +132,9 @@ def _standardised(chain: StoredChain, label: str, rename: Mapping[str, str]) -> 
             with np.errstate(all="ignore"):  # what is not finite is refused where it is used
                 columns[name] = convert(*(columns[other] for other in needed))
     derived = {names[old] for old in chain.derived & names.keys()}
-    converted = columns.keys() - names.values()
+    converted, renamed = columns.keys() - names.values(), varying.keys() & rename.keys()
     warnings = _burn_in_warnings(chain, label)
-    return Compared(label, columns, chain.weights[kept], derived, converted, warnings)
+    return Compared(label, columns, chain.weights[kept], derived, converted, renamed, warnings)
 
 
 def _check_weights(weights: np.ndarray, label: str) -> None:

@@ -80,11 +80,12 @@ def tension(
     if not 0 <= burn_in < 1:
         raise SixptError("The burn-in is a share of each chain, from 0 to below 1, like 0.3.")
     posteriors = [compared(source, label, burn_in, rename) for label, source in sources.items()]
-    for old, new in (rename or {}).items():
-        if not any(new in each.columns for each in posteriors if each.data_sets is None):
+    for old in rename or {}:
+        if not any(old in each.renamed for each in posteriors):
             raise SixptError(f"Cannot rename {old}: no GetDist chain varies a parameter so named.")
-    if burn_in and all(each.data_sets is not None for each in posteriors):
-        raise SixptError("sixpt's runs hold no burn-in. Leave that option out.")
+    files = [each for each in posteriors if isinstance(sources[each.label], str | Path)]
+    if burn_in and all(each.data_sets is not None for each in files):
+        raise SixptError("The burn-in is only dropped from other codes' files. Leave it out.")
     jobs = [(*two, _parameters(*two, parameters)) for two in combinations(posteriors, 2)]
     pairs = tuple(_pair(*job) for job in jobs)
     return Tensions(tuple(sources), pairs, tuple(_warnings(posteriors, pairs)))

@@ -8,6 +8,7 @@ from jax.typing import ArrayLike
 from scipy.optimize import least_squares
 
 from sixpt.cosmology.cmb import CMB_REGION, region_position
+from sixpt.cosmology.dark_energy import is_cosmological_constant
 from sixpt.cosmology.table import Domain
 from sixpt.runtime.errors import ConfigError, RunError
 
@@ -41,6 +42,8 @@ def check_chain(samples: Mapping[str, ArrayLike]) -> None:
 
 
 def check_point(params: Mapping[str, float]) -> None:
+    if not is_cosmological_constant(params):
+        raise ConfigError("The CMB table has only a cosmological constant: w0 = -1 and wa = 0.")
     for name, position in zip(_WALLED, _position(params)[0], strict=True):
         if not 0 <= position <= 1:
             low, high = CMB_REGION[name]

@@ -4,12 +4,14 @@ import abc
 from collections.abc import Callable
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.linalg import cholesky, solve_triangular
 
 from sixpt.cosmology.table import Params
+from sixpt.runtime.errors import SixptError
 
 
 class Term(eqx.Module):
@@ -44,7 +46,16 @@ class UserTerm(Term):
     log_likelihood: Callable[[Params], Array] = eqx.field(static=True)
 
     def chi2(self, params: Params) -> Array:
-        return -2 * jnp.asarray(self.log_likelihood(params), dtype=float)
+        try:
+            value = self.log_likelihood(params)
+        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+            raise SixptError(
+                f"The likelihood '{self.name}' cannot be traced by JAX. Use jax.numpy in place of "
+                "numpy, scipy and math, and jnp.where in place of if."
+            ) from error
+        if value is None or np.size(value) != 1:
+            raise SixptError(f"The likelihood '{self.name}' must return one number. Sum its terms.")
+        return -2 * jnp.asarray(value, dtype=float).reshape(())
 
 
 def whitening(covariance: np.ndarray) -> np.ndarray:
