@@ -12,6 +12,7 @@ from sixpt.cosmology.constants import CRITICAL_DENSITY
 from sixpt.cosmology.linear import LinearTheory, linear_theory
 from sixpt.cosmology.table import Params
 from sixpt.runtime.errors import ConfigError
+from sixpt.runtime.once import jit_once
 from sixpt.survey.rows import Pair
 from sixpt.survey.survey import Survey
 from sixpt.theory.multipoles import e_mode_factor
@@ -73,8 +74,7 @@ class Fields:
         return CubicSpline(LOG_K, self._log_power(np.log1p(z)))
 
 
-# It runs once, so optimising it would take longer than running it.
-@jax.jit(compiler_options={"xla_backend_optimization_level": 0})
+@jit_once
 def _evaluate(projection: Spectra, linear: LinearTheory, nodes: Redshifts, params: Params) -> tuple:
     cosmology = linear(params)
     power = cosmology.linear_power(nodes).dimensionless(LOG_K)
