@@ -45,6 +45,14 @@ def shear_eigenvalues(terms):
     return eigenvalues / np.median(eigenvalues)
 
 
+def error_bars(terms):
+    """Ours over those of the independent Gaussian matrix, which lies beside the data folder."""
+    reference = np.load(data_folder().parent / "reference" / "gaussian_covariance.npz")
+    analysis = sixpt.load(PRESET, {"covariance.terms": terms})
+    ratio = np.sqrt(np.diag(analysis.covariance) / np.diag(reference["covariance"]))
+    return {probe: ratio[analysis.rows.probe == probe] for probe in analysis.rows.probes}
+
+
 def reweight(analysis, folder):
     samples = sixpt.load_run(folder).samples
     chosen = np.linspace(0, len(samples["S8"]) - 1, 4000).astype(int)
@@ -74,6 +82,8 @@ def main():
     for terms in (["gaussian"], ["gaussian", "super_sample", "connected"]):
         eigenvalues = shear_eigenvalues(terms)
         print(f"xi+- eigenvalues, {terms}: {eigenvalues.min():.2f} to {eigenvalues.max():.2f}")
+        for probe, ratio in error_bars(terms).items():
+            print(f"  {probe:<9}error bars / reference: {ratio.min():.3f} to {ratio.max():.3f}")
     if len(sys.argv) > 1:
         reweight(analysis, sys.argv[1])
 
