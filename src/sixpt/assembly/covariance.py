@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sixpt.assembly.matrices import is_archive, read_matrix
+from sixpt.assembly.measured import jackknife_factor, published_blocks, white_noise
 from sixpt.assembly.noise import build_noise, build_sky
 from sixpt.assembly.observation import Observation
 from sixpt.assembly.parameters import point_from, survey_parameters
@@ -50,6 +51,8 @@ class Uncertainty:
         self._computed = self._section.file is None and (
             self._section.compute or observation.covariance is None
         )
+        file = None if self._section.file else observation.file
+        self._conditions = file.conditions if file else None
         self._refuse_ignored_settings()
 
     @cached_property
@@ -131,6 +134,10 @@ class Uncertainty:
             for block in section.simulated_blocks
             if block.probe in self._rows.probes
         ]
+        if (known := self._conditions) and known.jackknife_patches and not self._computed:
+            parts.append(f"a jackknife of {known.jackknife_patches} patches, with Hartlap's factor")
+        if known and known.bands and "c_kk" in self._rows.probes:
+            parts.append("c_kk as published")
         parts += [f"plus {Path(file).name}" for file in section.extra]
         lines = [f"Covariance: {'; '.join(parts)}."]
         if (choice := self._point_mass_choice) == "survey":
@@ -204,6 +211,9 @@ class Uncertainty:
 
     @cached_property
     def _noise_and_sky(self) -> tuple[Noise, Sky]:
+        if (known := self._conditions) and not self._section.changed(*_ONLY_FOR_COMPUTING[1:]):
+            shares = {row: pairs.share for row, pairs in known.pairs.items()}
+            return Noise(white_noise(known), known.cmb_noise, shares, known.cmb_pixels), known.sky
         return build_noise(self._section, self._survey), build_sky(self._section, self._rows)
 
     def _supplied(self) -> np.ndarray:
@@ -220,10 +230,14 @@ class Uncertainty:
         if section.simulations:
             count = int(self._fitted.sum())
             matrix /= hartlap_factor(section.simulations, count, "covariance.simulations")
+        elif self._conditions:
+            matrix /= jackknife_factor(self._conditions, self._rows[self._fitted])
         return matrix
 
     def _simulated_blocks(self) -> Iterator[tuple[tuple, np.ndarray]]:
         whole, kept = self._observation.whole.rows, self._observation.kept
+        if self._conditions:
+            yield from published_blocks(self._conditions, self._rows, self._fitted)
         for index, block in enumerate(self._section.simulated_blocks):
             of_probe, where = whole.probe == block.probe, self._rows.probe == block.probe
             if where.any():

@@ -1,16 +1,18 @@
 """The Gaussian covariance of any rows."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
 
 from sixpt.covariance.coupling import Coupling
+from sixpt.covariance.pixels import pixel_covariance
 from sixpt.covariance.windows import Segment, Windows, fill_by_segment
 from sixpt.runtime.errors import DataError
+from sixpt.survey.conditions import MapPixels
 from sixpt.survey.footprint import Sky
-from sixpt.survey.rows import CMB, Pair, Rows, Tracer
+from sixpt.survey.rows import CMB, Pair, Row, Rows, Tracer
 from sixpt.survey.survey import ARCMIN
 
 _FEWEST_PAIRS = 1e-3  # of those that a survey without edges would have
@@ -21,11 +23,14 @@ class Noise:
     """Noise spectra [sr].
 
     `white` is 1 / n for a lens bin and sigma_component^2 / n for a source bin. `cmb` is N_L of the
-    convergence, from 0, with NaN where it is not known.
+    convergence, from 0, with NaN where it is not known. Data measured from catalogues add the
+    share of all unclustered pairs that lies in each row, and the convergence map's `pixels`.
     """
 
     white: Mapping[Tracer, float]
     cmb: np.ndarray | None = None
+    pair_shares: Mapping[Row, float] = field(default_factory=dict)
+    pixels: MapPixels | None = None
 
 
 def gaussian_covariance(
@@ -74,6 +79,12 @@ def gaussian_covariance(
 
     covariance = fill_by_segment(segments, blocks_from)
     covariance[np.diag_indices(len(rows))] += pair_noise
+    if noise.pixels:
+        for (probe, pair), members in rows.segments.items():
+            if probe in ("w_gk", "w_sk"):
+                per_galaxy = noise.white[pair[0]] / (4 * np.pi * sky.footprint(pair).f_sky)
+                block = per_galaxy * pixel_covariance(rows[members], noise.pixels)
+                covariance[np.ix_(members, members)] += block
     return covariance
 
 
@@ -138,5 +149,6 @@ def _pair_noise(rows: Rows, noise: Noise, sky: Sky) -> np.ndarray:
         if not (row.is_harmonic or b == CMB):
             components = 2 if a.kind == "source" else 1  # xi takes E and B modes
             level = components * (1 + (a == b)) * noise.white[a] * noise.white[b]
-            variance[index] = level / pair_area(row.lower, row.upper)
+            counted = noise.pair_shares.get(row, 0) * (4 * np.pi * sky.footprint((a, b)).f_sky) ** 2
+            variance[index] = level / (counted or pair_area(row.lower, row.upper))
     return variance

@@ -77,7 +77,7 @@ def _healpy(needed_for: object) -> ModuleType:
         import healpy
     except ImportError:
         raise DataError(
-            f"{needed_for}: HEALPix masks need healpy. Run pip install 'sixpt[maps]', or give the "
-            "mask's spectrum or area."
+            f"{needed_for}: HEALPix masks need healpy. Run pip install 'sixpt[measure]', or give "
+            "the mask's spectrum or area."
         ) from None
     return healpy
