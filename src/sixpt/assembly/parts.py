@@ -163,6 +163,11 @@ class Parts:
         )
         return jax.device_put(posterior)
 
+    @property
+    def explored(self) -> Posterior:
+        """The posterior that samplers and optimisers explore."""
+        return self.posterior
+
     @cached_property
     def target(self) -> "Target":
         """The posterior and its gradient, compiled for optimisers."""
@@ -170,7 +175,7 @@ class Parts:
 
         if not self.sampled:
             raise ConfigError("parameters: none is sampled. Give at least one a prior.")
-        return Target(self.posterior)
+        return Target(self.explored)
 
     def _prediction(self, pcs: np.ndarray, scenario: Any) -> Prediction:
         model = self.model if self.rows else NoSurvey(self.linear)

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from sixpt.config.base import Number, Positive, Section
 
@@ -69,7 +69,8 @@ class CorrelatedPrior(Section):
 class SamplerSection(Section):
     chains: int | None = Field(default=None, ge=2, le=256)
     seed: int = Field(default=0, ge=0, lt=2**32)
-    acceptance: Number = Field(default=0.85, ge=0.6, le=0.99)
+    reweight: StrictBool | None = None  # an emulator's chains, unless false
+    acceptance: Number = Field(default=0.8, ge=0.6, le=0.99)
     r_minus_1: Positive = 0.02
     ess: Positive = 1000
     max_draws: int = Field(default=20_000, ge=50, le=1_000_000)

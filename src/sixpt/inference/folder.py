@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sixpt.inference.nuts import Chains
+from sixpt.inference.hmc import Chains
 from sixpt.inference.run import CHAIN_ROOT, SAMPLES, SUMMARY
 from sixpt.runtime.errors import RunError
 from sixpt.runtime.files import Archive, read_json, write_text

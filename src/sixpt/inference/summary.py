@@ -7,11 +7,11 @@ import numpy as np
 from scipy import stats
 
 from sixpt.inference.best_fit import BestFit
-from sixpt.inference.diagnostics import Convergence, effective_size
-from sixpt.inference.nuts import STATISTICS, Chains
-from sixpt.inference.sampling import Goal
+from sixpt.inference.diagnostics import effective_size
+from sixpt.inference.hmc import STATISTICS
+from sixpt.inference.sampling import Sampled
 
-_TOLERATED = 0.005  # the share of draws that may diverge or be rejected without a warning
+_TOLERATED = 0.005  # the share of draws that may be in doubt without a warning
 _QUANTILES = {"lower_95": -2, "lower_68": -1, "median": 0, "upper_68": 1, "upper_95": 2}
 
 
@@ -43,7 +43,8 @@ def fit_summary(best: BestFit, n_data: Mapping[str, int], n_effective: float) ->
     }
 
 
-def sampler_summary(chains: Chains, state: Convergence, goal: Goal) -> dict[str, Any]:
+def sampler_summary(sampled: Sampled) -> dict[str, Any]:
+    chains, state, goal = sampled.chains, sampled.state, sampled.goal
     totals = dict(zip(STATISTICS, chains.statistics.sum(axis=(0, 1)), strict=True))
     draws, converged = chains.log_density.size, state.shortfall(goal.r_minus_1, goal.ess) <= 1
     warnings = []
@@ -63,7 +64,13 @@ def sampler_summary(chains: Chains, state: Convergence, goal: Goal) -> dict[str,
             f"{totals['rejected']:.0f} of {draws} trajectories reached points where the model is "
             "undefined, which count as impossible. Narrow the priors to where it is defined."
         )
+    if (emulation := sampled.draws.emulation) and emulation["outside_domain"] > _TOLERATED:
+        warnings.append(
+            f"{emulation['outside_domain']:.1%} of the posterior lies outside the emulator's "
+            "domain, where it was not validated. Train it on this config, or run without it."
+        )
     return {
+        "emulator": emulation,
         "converged": bool(converged),
         "r_minus_1": state.r_minus_1 if np.isfinite(state.r_minus_1) else None,
         "warnings": warnings,

@@ -54,8 +54,8 @@ class Target:
         self.derived = DERIVED if posterior.amplitude else ()
         self.names = (*self.sampled, *self.derived)
         self.density = Objective(1.0, 0.0, *np.zeros((2, len(self.names))))
-        self._evaluate = bind(self._point, self.coordinates)
-        self._describe = bind(self._batch, self.coordinates)
+        self._evaluate = bind(_point, self.coordinates)
+        self._describe = bind(_batch, self.coordinates)
         self.funnels = np.zeros((len(self.coordinates.power_laws), FUNNEL_TERMS))
         self.funnels = self._measure_funnels(self.fiducial_position())
 
@@ -117,33 +117,34 @@ class Target:
         funnels = errors @ np.linalg.pinv(funnel_basis(slopes)).T
         return funnels * (np.arange(FUNNEL_TERMS) > 0)
 
-    def _values(self, posterior: Posterior, params: dict[str, Array]) -> Array:
-        every = params | posterior.derived(params)
-        return jnp.array([every[name] for name in self.names])
 
-    def _batch(
-        self, coordinates: Coordinates, positions: Array, funnels: Array
-    ) -> tuple[Array, Array]:
-        def one(position: Array) -> tuple[Array, Array]:
-            params, log_prior = coordinates(position, funnels)
-            jacobian = coordinates.posterior.prior.log_density(params) - log_prior
-            return self._values(coordinates.posterior, params), jacobian
+def _values(posterior: Posterior, params: dict[str, Array]) -> Array:
+    every = params | posterior.derived(params)
+    return jnp.array([every[name] for name in (*posterior.prior.names, *DERIVED) if name in every])
 
-        return jax.vmap(one)(positions)
 
-    def _point(
-        self, coordinates: Coordinates, position: Array, funnels: Array, objective: Objective
-    ) -> tuple:
-        posterior = coordinates.posterior
+def _batch(coordinates: Coordinates, positions: Array, funnels: Array) -> tuple[Array, Array]:
+    def one(position: Array) -> tuple[Array, Array]:
+        params, log_prior = coordinates(position, funnels)
+        jacobian = coordinates.posterior.prior.log_density(params) - log_prior
+        return _values(coordinates.posterior, params), jacobian
 
-        def log_density(position: Array) -> tuple[Array, tuple]:
-            params, in_coordinates = coordinates(position, funnels)
-            values, log_prior = self._values(posterior, params), posterior.prior.log_density(params)
-            chi2, model = posterior.chi2(params)
-            springs = objective.stiffness @ (values - objective.anchor) ** 2
-            prior = log_prior + objective.volume * (in_coordinates - log_prior)
-            prior += objective.barrier * coordinates.barrier(params)
-            return prior - (sum(chi2.values()) + springs) / 2, (values, chi2, log_prior, model)
+    return jax.vmap(one)(positions)
 
-        (value, details), gradient = jax.value_and_grad(log_density, has_aux=True)(position)
-        return value, gradient, *details
+
+def _point(
+    coordinates: Coordinates, position: Array, funnels: Array, objective: Objective
+) -> tuple:
+    posterior = coordinates.posterior
+
+    def log_density(position: Array) -> tuple[Array, tuple]:
+        params, in_coordinates = coordinates(position, funnels)
+        values, log_prior = _values(posterior, params), posterior.prior.log_density(params)
+        chi2, model = posterior.chi2(params)
+        springs = objective.stiffness @ (values - objective.anchor) ** 2
+        prior = log_prior + objective.volume * (in_coordinates - log_prior)
+        prior += objective.barrier * coordinates.barrier(params)
+        return prior - (sum(chi2.values()) + springs) / 2, (values, chi2, log_prior, model)
+
+    (value, details), gradient = jax.value_and_grad(log_density, has_aux=True)(position)
+    return value, gradient, *details

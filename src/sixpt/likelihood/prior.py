@@ -42,8 +42,7 @@ class Prior:
 
     def draws(self, count: int) -> np.ndarray:
         """(count, names): seeded quasi-random draws."""
-        unit = qmc.Sobol(len(self.names), seed=0).random(count)
-        params = jax.jit(jax.vmap(self.from_unit_cube))(unit)
+        params = _draws(self, qmc.Sobol(len(self.names), seed=0).random(count))
         return np.column_stack([params[name] for name in self.names])
 
     def log_density(self, params: Params) -> Array:
@@ -55,6 +54,9 @@ class Prior:
             inside = jnp.all((values >= low) & (values <= high)) & ~jnp.isnan(density)
             total += jnp.where(inside, density, -jnp.inf)
         return total
+
+
+_draws = jax.jit(jax.vmap(Prior.from_unit_cube, in_axes=(None, 0)))
 
 
 def _merged(distributions: Sequence[Distribution]) -> list[Distribution]:

@@ -32,9 +32,21 @@ def run_statements(summary: Mapping[str, Any]) -> list[str]:
         f"{np.inf if worst is None else worst:.4f} and ESS = {sampler['least_ess']:.0f}, from "
         f"{sampler['draws']} draws in {sampler['chains']} chains.",
         f"Trajectories: {sampler['divergent']} divergent, {sampler['rejected']} rejected where "
-        f"the model is undefined, {sampler['at_prior_edge']} stopped by the prior's edge. "
+        f"the model is undefined, {sampler['at_prior_edge']} ended beyond the prior's edge. "
         f"Acceptance {sampler['acceptance']:.2f}.",
+        *([_emulation(summary["emulator"])] if summary["emulator"] else []),
     ]
+
+
+def _emulation(record: Mapping[str, Any]) -> str:
+    domain = f"Emulator: {record['outside_domain']:.2%} of the posterior lies outside its domain."
+    if "efficiency" not in record:
+        return f"{domain} The chains are not reweighted to the exact model."
+    largest = max(map(abs, record["shifts_in_sd"].values()))
+    return (
+        f"{domain} Reweighting to the exact model kept {record['efficiency']:.1%} of the "
+        f"effective samples, and moved no mean by more than {largest:.3f} sd."
+    )
 
 
 def to_precision(value: float | None, error: float) -> str:

@@ -12,13 +12,11 @@ from sixpt.analysis import Analysis
 from sixpt.config.loading import dump_config
 from sixpt.inference import summary
 from sixpt.inference.best_fit import best_fit
-from sixpt.inference.diagnostics import Convergence
 from sixpt.inference.folder import REPORT
 from sixpt.inference.goodness import Observed, effective_parameters, predictive_models, probe_checks
-from sixpt.inference.nuts import Chains
+from sixpt.inference.reweighting import ExactModel
 from sixpt.inference.run import SUMMARY_VERSION, Run
-from sixpt.inference.sampling import Goal, labelled
-from sixpt.inference.target import Target
+from sixpt.inference.sampling import Sampled
 from sixpt.likelihood.posterior import SURVEY
 from sixpt.report.fit import fit_exhibits
 from sixpt.report.page import run_page
@@ -56,19 +54,20 @@ class Results:
     def __init__(
         self,
         analysis: Analysis,
-        target: Target,
-        chains: Chains,
-        state: Convergence,
-        goal: Goal,
-        unblinding: dict[str, Any] | None = None,
+        sampled: Sampled,
+        exact: ExactModel | None,
+        unblinding: dict[str, Any] | None,
     ) -> None:
+        target, chains = analysis.target, sampled.chains
         self.analysis, self._target, self._unblinding = analysis, target, unblinding
-        self._sampler = summary.sampler_summary(chains, state, goal)
-        self._chains, self._log_posterior = labelled(target, chains)
+        self._sampler = summary.sampler_summary(sampled)
+        self._chains, self._log_posterior = sampled.draws.values, sampled.draws.log_posterior
         analysis.external.check_chain(analysis.fiducial | self._chains)
         self.hidden = () if unblinding else [n for n in target.names if n in analysis.hidden]
         highest = np.unravel_index(self._log_posterior.argmax(), self._log_posterior.shape)
         self.best = best_fit(target, [chains.mode, chains.positions[highest]])
+        if exact:
+            self.best = exact.corrected(self.best)
         self.observed = Observed(
             analysis.rows, analysis.data, analysis.covariance, analysis.point_mass
         )
@@ -80,7 +79,12 @@ class Results:
         run = Run(self._chains, self._log_posterior, self._target.derived, bounds, self._summary())
         return run.hiding(self.hidden) if self.hidden else run
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, with_report: bool) -> None:
+        if with_report:
+            write_text(folder / REPORT, self._report())
+        self.run.save(folder)
+
+    def _report(self) -> str:
         analysis, run = self.analysis, self.run
         templates, precision = analysis.point_mass, analysis.posterior.likelihood.precision
         shift = templates @ (
@@ -92,8 +96,7 @@ class Results:
             *([] if self.hidden else feedback_exhibits(analysis, run.samples)),
         ]
         config = None if self.hidden else dump_config(analysis.config)
-        write_text(folder / REPORT, run_page(run.summary, exhibits, config))
-        run.save(folder)
+        return run_page(run.summary, exhibits, config)
 
     def _summary(self) -> dict[str, Any]:
         analysis, sampled = self.analysis, self._target.sampled
