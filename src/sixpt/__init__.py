@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from sixpt.inference.run import Run, load_run
     from sixpt.tasks.covariance import covariance_terms, signal_to_noise
     from sixpt.tasks.datasets import convert, inspect, prediction_table, simulate
+    from sixpt.tasks.measure import measure_catalogues
+    from sixpt.tasks.mock import MockSurvey
     from sixpt.tasks.power_check import power_delta_chi2
+    from sixpt.tasks.psf import fit_psf
     from sixpt.tasks.starter import starter_config
 
 jax.config.update("jax_enable_x64", True)
@@ -24,14 +27,17 @@ jax.config.update("jax_enable_x64", True)
 __all__ = [
     "Analysis",
     "Covariance",
+    "MockSurvey",
     "Run",
     "SixptError",
     "convert",
     "covariance_terms",
+    "fit_psf",
     "inspect",
     "load",
     "load_power_table",
     "load_run",
+    "measure_catalogues",
     "omega_m_s8_shift",
     "power_delta_chi2",
     "prediction_table",
@@ -59,6 +65,9 @@ _HOMES = {
     "tabulate_power": "sixpt.cosmology.tabulate",
     "omega_m_s8_shift": "sixpt.inference.comparison",
     "tension": "sixpt.inference.comparison",
+    "measure_catalogues": "sixpt.tasks.measure",
+    "MockSurvey": "sixpt.tasks.mock",
+    "fit_psf": "sixpt.tasks.psf",
     "Run": "sixpt.inference.run",
     "load_run": "sixpt.inference.run",
 }

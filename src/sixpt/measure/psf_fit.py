@@ -78,7 +78,7 @@ def fit_coefficients(
 def _fit_bin(
     design: np.ndarray, tau: Tau, used: np.ndarray, number: int
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    hartlap, widening = _jackknife_factors(tau.patches, len(design))
+    hartlap, widening = jackknife_factors(tau.patches, len(design))
     try:
         cholesky = np.linalg.cholesky(tau.covariance[np.ix_(used, used)])
     except np.linalg.LinAlgError:
@@ -99,7 +99,7 @@ def _fit_bin(
     return mean, widening * covariance, hartlap * float(np.sum((values - design @ mean) ** 2))
 
 
-def _jackknife_factors(patches: int | None, points: int) -> tuple[float, float]:
+def jackknife_factors(patches: int | None, points: int) -> tuple[float, float]:
     """What an estimated covariance does to chi^2 and to the scatter of three fitted numbers."""
     if patches is None:
         return 1.0, 1.0
