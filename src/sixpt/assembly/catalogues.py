@@ -22,7 +22,7 @@ from sixpt.runtime.errors import DataError, RunError
 from sixpt.runtime.progress import Report
 
 _SLOP = 0.05  # the default tolerance in ln(theta)
-_RESPONSES = (0.05, 5.0)
+_RESPONSES = (0.1, 5.0)
 
 
 @dataclass
