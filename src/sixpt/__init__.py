@@ -14,11 +14,17 @@ if TYPE_CHECKING:
     from sixpt.covariance.labelled import Covariance
     from sixpt.inference.comparison import omega_m_s8_shift, tension
     from sixpt.inference.run import Run, load_run
+    from sixpt.tasks.blinding import check_blind, unblind
+    from sixpt.tasks.check import check
     from sixpt.tasks.covariance import covariance_terms, signal_to_noise
     from sixpt.tasks.datasets import convert, inspect, prediction_table, simulate
+    from sixpt.tasks.fit import fit
+    from sixpt.tasks.forecast import forecast
     from sixpt.tasks.measure import measure_catalogues
     from sixpt.tasks.mock import MockSurvey
+    from sixpt.tasks.plot import plot
     from sixpt.tasks.power_check import power_delta_chi2
+    from sixpt.tasks.profile import profile
     from sixpt.tasks.psf import fit_psf
     from sixpt.tasks.starter import starter_config
 
@@ -30,22 +36,29 @@ __all__ = [
     "MockSurvey",
     "Run",
     "SixptError",
+    "check",
+    "check_blind",
     "convert",
     "covariance_terms",
+    "fit",
     "fit_psf",
+    "forecast",
     "inspect",
     "load",
     "load_power_table",
     "load_run",
     "measure_catalogues",
     "omega_m_s8_shift",
+    "plot",
     "power_delta_chi2",
     "prediction_table",
+    "profile",
     "signal_to_noise",
     "simulate",
     "starter_config",
     "tabulate_power",
     "tension",
+    "unblind",
 ]
 
 # Imported on first use, so that the command line answers quickly.
@@ -53,6 +66,13 @@ _HOMES = {
     "Analysis": "sixpt.analysis",
     "load": "sixpt.analysis",
     "Covariance": "sixpt.covariance.labelled",
+    "check": "sixpt.tasks.check",
+    "check_blind": "sixpt.tasks.blinding",
+    "unblind": "sixpt.tasks.blinding",
+    "fit": "sixpt.tasks.fit",
+    "forecast": "sixpt.tasks.forecast",
+    "plot": "sixpt.tasks.plot",
+    "profile": "sixpt.tasks.profile",
     "covariance_terms": "sixpt.tasks.covariance",
     "signal_to_noise": "sixpt.tasks.covariance",
     "convert": "sixpt.tasks.datasets",

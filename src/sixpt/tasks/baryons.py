@@ -1,5 +1,6 @@
 """Feedback for an analysis: scenarios in its model and on its PCs, and P(k) from its chains."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from sixpt.analysis import Analysis, load
+from sixpt.analysis import Analysis
 from sixpt.assembly.baryon_settings import observed_fraction
 from sixpt.assembly.parameters import check_domain, check_names
 from sixpt.baryons import pc_file
@@ -17,9 +18,11 @@ from sixpt.baryons.library import SIMULATIONS
 from sixpt.baryons.scenario import Scenario
 from sixpt.baryons.suppression import Band, suppression_band
 from sixpt.config.baryons import ScalingSection
+from sixpt.inference.run import load_run
 from sixpt.runtime.cache import fingerprint
-from sixpt.runtime.errors import ConfigError, SixptError
+from sixpt.runtime.errors import ConfigError, RunWarning, SixptError
 from sixpt.runtime.files import refuse_existing
+from sixpt.tasks.stored import analysis_of
 
 Samples = Mapping[str, ArrayLike]  # equally weighted
 Scenarios = str | Path | Scenario | Sequence[str | Path | Scenario]
@@ -112,10 +115,11 @@ def baryon_fraction(scaling_relations: str | Mapping[str, Any] = "hsc-xxl") -> B
 
 def load_posterior(folder: str | Path) -> tuple[Analysis, Samples]:
     """The analysis and samples of a finished run."""
-    from sixpt.inference.run import load_run
-
-    run = load_run(folder)
-    return load(Path(folder) / "config.yaml"), run.samples
+    if (run := load_run(folder)).summary["blind"]:
+        raise SixptError(f"{folder}: is blind, and this would show its Q. Unblind it first.")
+    if not run.converged:
+        warnings.warn(f"{folder}: has NOT CONVERGED. Do not use these results.", RunWarning, 2)
+    return analysis_of(run), run.samples
 
 
 def sampled_amplitudes(analysis: Analysis) -> list[str]:

@@ -1,0 +1,89 @@
+"""Profile likelihoods: the best fit at each value of one parameter."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from sixpt.formats.chains import HIDDEN_PREFIX
+from sixpt.inference.best_fit import BestFit, best_fit
+from sixpt.inference.target import Target
+from sixpt.runtime.parallel import core_count
+
+_SPRING = 1e3  # times the posterior's own stiffness
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Arrays have one entry for each of `values`, which ascend and include the best fit."""
+
+    name: str
+    values: np.ndarray
+    delta_chi2: np.ndarray  # -2 ln(likelihood x prior), above its least value
+    chi2: np.ndarray  # the likelihood's alone
+    params: dict[str, np.ndarray]  # where every parameter lies along the profile
+    marginal: np.ndarray | None = None  # a run's samples of `name`
+
+    @property
+    def best(self) -> float:
+        return float(self.values[self.delta_chi2.argmin()])
+
+    def interval(self, delta_chi2: float = 1.0) -> tuple[float | None, float | None]:
+        """The outermost crossings of this level. None where the profile ends below it."""
+        values, curve = self.curve()
+        low, high = np.flatnonzero(curve <= delta_chi2)[[0, -1]]
+        return (
+            float(values[low]) if low > 0 else None,
+            float(values[high]) if high < len(values) - 1 else None,
+        )
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """`delta_chi2` on a fine grid, by way of its signed root, which is nearly straight."""
+        root = np.sign(self.values - self.best) * np.sqrt(self.delta_chi2)
+        values = np.union1d(np.linspace(self.values[0], self.values[-1], 4001), self.best)
+        return values, PchipInterpolator(self.values, root)(values) ** 2
+
+    def hiding(self, names: set[str]) -> "Profile":
+        """A hidden parameter is left out, or if it is the profiled one, taken from its best fit."""
+        shown = replace(self, params={n: x for n, x in self.params.items() if n not in names})
+        if self.name not in names:
+            return shown
+        return replace(
+            shown,
+            name=HIDDEN_PREFIX + self.name,
+            values=self.values - self.best,
+            marginal=None if self.marginal is None else self.marginal - self.best,
+        )
+
+
+def trace_profile(
+    target: Target, name: str, wanted: Sequence[float], best: BestFit, mode: np.ndarray, sd: float
+) -> Profile:
+    """Walks out from `best` on both sides, with a stiff spring that holds `name` at each value.
+
+    The spring gives a little, but where it rests is on the profile, and that is what is recorded.
+    """
+    held = np.array(target.names) == name
+    centre = (best.params | best.derived)[name]
+
+    def walk(values: list[float]) -> list[BestFit]:
+        fits: list[BestFit] = []
+        for value in values:
+            springs = {"anchor": held * value, "stiffness": held * _SPRING / sd**2}
+            start = fits[-1].position if fits else mode
+            fits.append(best_fit(target, [start], target.density._replace(**springs)))
+        return fits
+
+    apart = sorted({value for value in wanted if abs(value - centre) > 0.05 * sd})
+    sides = [v for v in apart[::-1] if v < centre], [v for v in apart if v > centre]
+    with ThreadPoolExecutor(core_count()) as pool:
+        below, above = pool.map(walk, sides)
+    fits = [best, *below, *above]
+    table = np.array([[*(fit.params | fit.derived).values()] for fit in fits])
+    values, order = np.unique(table[:, held], return_index=True)
+    cost = np.array([-2 * fit.log_posterior for fit in fits])[order]
+    chi2 = np.array([fit.chi2 for fit in fits])[order]
+    params = dict(zip(target.names, table[order].T, strict=True))
+    return Profile(name, values, cost - cost.min(), chi2, params)

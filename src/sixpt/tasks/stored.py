@@ -1,0 +1,25 @@
+"""From a finished run back to its analysis."""
+
+from sixpt.analysis import Analysis, load
+from sixpt.inference.folder import CONFIG
+from sixpt.inference.run import Run
+from sixpt.runtime.errors import RunError
+
+
+def analysis_of(run: Run) -> Analysis:
+    """From the config in the run's folder. It is blind only while the run is."""
+    assert run.folder is not None
+    return load(run.folder / CONFIG, {"blind": False} if run.summary["unblinding"] else None)
+
+
+def highest_sample(analysis: Analysis, run: Run) -> dict[str, float]:
+    """Refuses the run of another posterior. That of an emulator may be a little off."""
+    if list(analysis.sampled) == run.summary["sampled"]:
+        samples, index = run.revealed().samples, run.log_posterior.argmax()
+        point = {name: float(samples[name][index]) for name in analysis.sampled}
+        if abs(float(analysis.log_posterior(point)) - run.log_posterior.max()) < 1:
+            return point
+    raise RunError(
+        f"{run.folder}: is the run of another posterior. Restore its config and data; if it has "
+        "your own systematic or likelihood, pass its analysis in Python."
+    )
