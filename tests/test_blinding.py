@@ -49,13 +49,14 @@ def blind(tmp_path_factory):
             )
         save(figure, *arguments, **options)
 
+    files = "--out", folder / "S8.json", "--figure", folder / "S8.png"
     commands = [
         ("run", config, "--out", run),
         ("fit", config, "--out", folder / "fit.json"),
-        ("profile", run, "S8", "--points", 4, "--out", folder / "S8.json", "--figure", folder / "S8.png"),
+        ("profile", run, "S8", "--points", 4, *files),
         ("plot", run, run, "--out", folder / "runs.png", "--params", "S8,Omega_m,Q1,m_1"),
         ("unblind", run, "--check", "--no-partitions"),
-    ]  # fmt: skip
+    ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Figure, "savefig", recording)
         results = [invoke(*command) for command in commands]

@@ -94,10 +94,11 @@ def unblind(
         "overridden": readiness.failed,
         "reason": override if readiness.failed else None,
     }
+    revealed = _reveal(analysis, run, record)
     for each, part in own:
         if part.summary["blind"]:
             _reveal(each, part, record)
-    return _reveal(analysis, run, record)  # last, so that an interrupted command can be repeated
+    return revealed
 
 
 def _blind_run(source: Source) -> Run:
@@ -167,5 +168,6 @@ def _labelled(run: Run, others: list[Run]) -> dict[str, Run]:
 
 def _reveal(analysis: Analysis, run: Run, record: dict[str, Any]) -> Run:
     assert run.folder is not None
+    revealed = unblinded(analysis, run.folder, record)
     write_text(run.folder / UNBLINDING, json.dumps(record, indent=1) + "\n")
-    return unblinded(analysis, run.folder, record)
+    return revealed

@@ -10,6 +10,7 @@ from sixpt.inference.best_fit import best_fit
 from sixpt.inference.goodness import Observed, effective_parameters, probe_checks
 from sixpt.inference.laplace import laplace
 from sixpt.inference.summary import fit_summary
+from sixpt.inference.target import Target
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Fit:
 
 def fit(analysis: Analysis) -> Fit:
     """The peak that lies uphill from the fiducial point."""
-    target = analysis.target
+    target = exact_target(analysis)
     mode, draws = laplace(target)
     best = best_fit(target, [mode])
     analysis.external.check_chain(analysis.fiducial | best.params)
@@ -43,4 +44,11 @@ def fit(analysis: Analysis) -> Fit:
         sd=dict(zip(target.names, np.std(draws, axis=0).tolist(), strict=True)),
         probes={name: {k: p[k] for k in ("n_data", "chi2_best")} for name, p in probes.items()},
         **fit_summary(best, analysis.n_data, constrained),
+    )
+
+
+def exact_target(analysis: Analysis) -> Target:
+    """Never an emulator's: it would gain little here, and nothing would correct it."""
+    return (
+        analysis.target if analysis.explored is analysis.posterior else Target(analysis.posterior)
     )

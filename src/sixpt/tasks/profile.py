@@ -12,6 +12,7 @@ from sixpt.inference.profile import Profile, trace_profile
 from sixpt.inference.run import Run
 from sixpt.likelihood.prediction import DERIVED
 from sixpt.runtime.errors import SixptError, suggest
+from sixpt.tasks.fit import exact_target
 from sixpt.tasks.stored import highest_sample
 
 MOST_POINTS = 200
@@ -38,7 +39,7 @@ def profile(
     if run is not None and run.concealed.size and not analysis.hidden:
         raise SixptError(f"{run.folder}: is blind, but this config is not. Use the run's own.")
     grid = None if values is None else _checked_values(analysis, name, values)
-    target = analysis.target
+    target = exact_target(analysis)
     if name not in target.names:
         raise SixptError(f"{name}: these data do not measure it. Choose a sampled parameter.")
     starts = [] if run is None else [target.locate(highest_sample(analysis, run))]
