@@ -76,6 +76,12 @@ def test_simulated_data_are_the_prediction_plus_seeded_noise(config, tmp_path):
     np.testing.assert_allclose(whitened, np.random.default_rng(3).standard_normal(3))
 
 
+def test_simulated_data_carry_a_users_systematic(config):
+    plain = sixpt.load(config, {"projection.non_limber": "none", "baryons": None})
+    doubled = plain.with_systematic(lambda model, params: 2 * model)
+    np.testing.assert_allclose(sixpt.simulate(doubled).data, 2 * plain.predict())
+
+
 @pytest.mark.parametrize(
     ("name", "rows"),
     [
@@ -92,4 +98,4 @@ def test_each_published_file_gets_a_config(data_folder, tmp_path, name, rows):
     analysis = sixpt.load(path)
     assert len(analysis.observation.kept) == rows
     assert analysis.covariance.shape == (len(analysis.data),) * 2
-    assert not any("linear galaxy bias fails" in note for note in analysis.observation.notes)
+    assert not any("bias fails" in note or "whole" in note for note in analysis.observation.notes)

@@ -73,6 +73,8 @@ def test_any_numbers_survive_any_style(tmp_path_factory, table, style):
         ("1 5\n2 6\n", "each index from 0 to 1"),
         ("0 1\n", "has 1 rows, but the survey has 2"),
         ("", "no rows of numbers"),
+        ("z,n\nn/a,0.5\n0,1\n1,2\n", "line 2 is a row of numbers, but for 'n/a'"),
+        ("#N/A,0.5\n0,1\n1,2\n", "line 1 is a row of numbers"),
     ],
 )
 def test_a_faulty_vector_names_the_cause(tmp_path, text, message):
@@ -92,6 +94,23 @@ def test_a_faulty_vector_names_the_cause(tmp_path, text, message):
 def test_a_faulty_distribution_names_the_bin(tmp_path, table, message):
     with pytest.raises(SixptError, match=message):
         read_redshifts(save(tmp_path / "n", as_text(table)), "centre", "source")
+
+
+def test_a_vector_without_its_values_is_refused(tmp_path):
+    with pytest.raises(SixptError, match="holds only the indices"):
+        read_indexed(save(tmp_path / "v.csv", "index,value\n0,\n1,\n2,\n"), 3)
+
+
+@pytest.mark.parametrize("heading", ["z 1 2", "z 0 1", "# 0.5 7 8", "#0.5 7 8", "z 1st 2nd"])
+def test_a_heading_may_hold_numbers(tmp_path, heading):
+    assert read_numbers(save(tmp_path / "n", f"{heading}\n1 2 3\n")).tolist() == [[1, 2, 3]]
+
+
+def test_a_distribution_that_lost_its_last_lines_is_pointed_out(tmp_path):
+    path = save(tmp_path / "n", as_text(np.c_[Z, bump(0.3), bump(0.5), bump(0.95)][:100]))
+    survey = {"survey.sources": {"file": str(path), "z_is": "center"}}
+    (note,) = sixpt.load("demo", survey).observation.notes
+    assert note.startswith("The n(z) of source_3 stops at z = 1, at 90% of its peak")
 
 
 def test_the_config_must_say_edge_or_centre(tmp_path):

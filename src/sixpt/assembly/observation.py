@@ -17,10 +17,11 @@ from sixpt.formats.registry import locate
 from sixpt.formats.text import read_indexed
 from sixpt.runtime.errors import ConfigError, DataError
 from sixpt.survey.cuts import Distance, ScaleCut
-from sixpt.survey.rows import PROBES, Rows
+from sixpt.survey.rows import CMB, PROBES, Rows
 from sixpt.survey.survey import Survey
 
 _LINEAR_BIAS_FAILS = 3.0  # [Mpc/h], below the loosest published cuts
+_ABRUPT_END = 0.05  # of the peak of n(z)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Observation:
         if self.file:
             notes += [f"Dropped {name} ({why})." for name, why in self.file.dropped.items()]
             notes += self.file.notes
-        return notes + _small_scale_notes(self.survey)
+        return notes + _cut_off_notes(self.survey) + _small_scale_notes(self.survey)
 
 
 def read_observation(config: Config) -> Observation:
@@ -129,6 +130,20 @@ def _mask(path: Path, observation: Observation) -> np.ndarray:
     if used is not None and len(mask := read_mask(path, None)) == len(used):
         return mask[used]
     return read_mask(path, len(observation.kept))
+
+
+def _cut_off_notes(survey: Survey) -> list[str]:
+    """A text table that has lost its last lines is still a table, so its end is all that tells."""
+    notes = []
+    for tracer in (tracer for tracer in survey.rows.tracers if tracer != CMB):
+        n = survey.redshifts(tracer)
+        density = n.fractions / np.diff(n.edges)
+        if (height := density[-2:].min() / density.max()) > _ABRUPT_END:
+            notes.append(
+                f"The n(z) of {tracer} stops at z = {n.edges[-1]:.3g}, at {height:.0%} of its "
+                "peak. Check that its table is whole."
+            )
+    return notes
 
 
 def _small_scale_notes(survey: Survey) -> list[str]:

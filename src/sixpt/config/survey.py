@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
 
 from sixpt.config.base import MOST_BINS, File, Number, Positive, Section
 from sixpt.config.contamination import PsfContamination
@@ -10,6 +10,7 @@ from sixpt.config.contamination import PsfContamination
 RealProbeName = Literal["xi_plus", "xi_minus", "gamma_t", "w", "w_gk", "w_sk"]
 ProbeName = Literal[RealProbeName, "c_ss", "c_gs", "c_gg", "c_gk", "c_sk", "c_kk"]
 AngleUnit = Literal["arcmin", "arcsec", "deg", "rad"]
+_EitherSpelling = BeforeValidator(lambda value: "centre" if value == "center" else value)
 Multipole = Annotated[int, Field(ge=0, le=100_000)]
 
 
@@ -34,7 +35,7 @@ class Redshifts(Section):
     """A file of z and one column of n(z) for each bin, a (mean, sd) for each, or a formula."""
 
     file: File | None = None
-    z_is: Literal["lower_edge", "centre"] | None = None
+    z_is: Annotated[Literal["lower_edge", "centre"], _EitherSpelling] | None = None
     gaussians: list[tuple[Positive, Positive]] | None = Field(None, max_length=MOST_BINS)
     smail: Smail | None = None
 
@@ -132,7 +133,7 @@ class DataSection(Section):
     drop: list[str] = []
     redshift_tables: dict[str, str] = {}
     angle_unit: AngleUnit | None = None
-    angles_are: Literal["mean", "centre", "point"] | None = None
+    angles_are: Annotated[Literal["mean", "centre", "point"], _EitherSpelling] | None = None
     vector: File | None = None
     simulate: Simulation | None = None
     psf: PsfContamination | None = None

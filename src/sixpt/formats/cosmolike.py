@@ -62,7 +62,8 @@ def read_redshifts(
     if table.shape[1] > 2 and np.array_equal(table[0], np.arange(table.shape[1])):
         table = table[1:]  # a header that numbers the columns, as pandas writes
     z, *columns = table.T
-    if len(z) > 3 and np.all(np.abs(columns[0] - z) <= 1.01 * np.abs(np.diff(z)).max()):
+    step = np.abs(np.diff(z)).max(initial=0)
+    if len(z) > 3 and np.isfinite(step) and np.all(np.abs(columns[0] - z) <= 1.01 * step):
         raise DataError(
             f"{path}: column 2 holds redshifts too. Keep one column of z, then each bin's n(z)."
         )

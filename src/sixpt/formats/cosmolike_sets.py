@@ -160,6 +160,11 @@ def _bands(keys: _Keys) -> dict[Row, Band]:
 
 def write_dataset(data: DataFile, path: Path) -> None:
     """Writes `path` and its companions. Rows that the layout has and `data` lacks are masked."""
+    if data.conditions and data.conditions.jackknife_patches:
+        raise DataError(
+            f"{path}: cannot record that the covariance is a jackknife's. Convert a config of "
+            "these data, whose covariance has the Hartlap factor."
+        )
     survey = data.survey
     edges = _angle_edges(survey.rows, path)
     bands = sorted(row for row in survey.rows if row.probe == "c_kk")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from sixpt.runtime.errors import DataError
 
 _MOST_BYTES = 2_000_000_000
 _STARTS_WITH_NUMBER = re.compile(r"[\s,;]*([-+]?\.?\d|[-+]?(nan|inf)\b)", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]?[,;\t])")  # but not a spreadsheet's #N/A or #REF!
 
 
 class TextTable(NamedTuple):
@@ -21,13 +22,16 @@ class TextTable(NamedTuple):
 
 def read_numbers(path: Path, columns: Collection[int] = (), finite: bool = True) -> np.ndarray:
     """A (rows, columns) array. `columns` lists the numbers of columns allowed, if it matters."""
-    return read_table(path, columns, finite).values
+    return read_table(path, columns, finite, named=False).values
 
 
-def read_table(path: Path, columns: Collection[int] = (), finite: bool = True) -> TextTable:
+def read_table(
+    path: Path, columns: Collection[int] = (), finite: bool = True, named: bool = True
+) -> TextTable:
     """Fields are separated by spaces, tabs, commas or semicolons.
 
-    Blank lines, # comments, quotes and lines of text above the numbers are skipped.
+    Blank lines, # comments, quotes and lines of text above the numbers are skipped. Unless the
+    columns are `named`, a last such line that has numbers for names is taken for a faulty row.
     """
     if path.is_file() and path.stat().st_size > _MOST_BYTES:
         raise DataError(f"{path}: text files are limited to {_MOST_BYTES // 10**9} GB.")
@@ -36,7 +40,8 @@ def read_table(path: Path, columns: Collection[int] = (), finite: bool = True) -
         if _STARTS_WITH_NUMBER.match(first := _clean(raw)):
             start = number
             break
-        above.append(raw.replace('"', "").strip("# \t,;\n"))
+        if title := raw.replace('"', "").strip("# \t,;\n"):
+            above.append((number, title, bool(_COMMENT.match(raw))))
     else:
         raise DataError(f"{path}: holds no rows of numbers.")
     separator = next((mark for mark in ";," if mark in first), None)
@@ -55,9 +60,28 @@ def read_table(path: Path, columns: Collection[int] = (), finite: bool = True) -
     if finite and not np.all(np.isfinite(values)):
         number, _ = next(islice(body(), int(np.argmin(np.isfinite(values).all(axis=1))), None))
         raise DataError(f"{path}: line {number} holds a value that is not finite. Fix it.")
-    titles = [line for line in above if line]
-    header = [name.strip() for name in titles[-1].split(separator)] if titles else []
+    number, title, is_comment = above[-1] if above else (0, "", True)
+    header = [name.strip() for name in title.split(separator)] if title else []
+    if not (named or is_comment) and len(header) == values.shape[1] and _are_values(header[1:]):
+        raise DataError(
+            f"{path}: line {number} is a row of numbers, but for {header[0][:40]!r}. Fix that "
+            "value, or put # before the line if it is a heading."
+        )
     return TextTable(header, values)
+
+
+def _are_values(fields: list[str]) -> bool:
+    """True for numbers, unless they only count the columns."""
+    counting = any(fields == [str(first + i) for i in range(len(fields))] for first in (0, 1))
+    return not counting and all(map(_is_number, fields))
+
+
+def _is_number(field: str) -> bool:
+    try:
+        float(field)
+    except ValueError:
+        return False
+    return field.isascii()
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -83,6 +107,8 @@ def read_indexed(path: Path, length: int | None = None, finite: bool = True) -> 
             "whole, and that the config's bins and angles are the file's."
         )
     if table.shape[1] == 1:
+        if len(table) > 2 and np.array_equal(table[:, 0], np.arange(len(table))):
+            raise DataError(f"{path}: holds only the indices. Add the values as column 2.")
         return table[:, 0]
     order = np.argsort(table[:, 0])
     if not np.array_equal(table[order, 0], np.arange(len(table))):
@@ -103,14 +129,11 @@ def _first_fault(lines: Iterable[tuple[int, str]], separator: str | None) -> str
     for number, line in lines:
         fields = line.split(separator)
         width = width or len(fields)
-        for field in fields:
-            try:
-                float(field)
-            except ValueError:
-                return (
-                    f"line {number}: {field.strip()[:40]!r} is not a number. Use one separator, "
-                    "a point for decimals, and # before any text."
-                )
+        for field in filterfalse(_is_number, fields):
+            return (
+                f"line {number}: {field.strip()[:40]!r} is not a number. Use one separator, "
+                "a point for decimals, and # before any text."
+            )
         if len(fields) != width:
             return (
                 f"line {number} has {len(fields)} values, but the first row has {width}. "

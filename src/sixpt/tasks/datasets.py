@@ -129,7 +129,7 @@ def simulate(
         at=given.at | _numbers(at), noise_seed=given.noise_seed if seed is None else seed
     )
     data = config.data.model_copy(update={"vector": None, "simulate": simulation})
-    return Analysis(config.model_copy(update={"data": data}))
+    return Analysis(config.model_copy(update={"data": data}), analysis.extensions)
 
 
 def prediction_table(analysis: "Analysis", at: Mapping[str, float] | None = None) -> str:
