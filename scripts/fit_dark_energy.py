@@ -82,7 +82,7 @@ def fit(groups: list[list[dict]], ratios: list[list[np.ndarray]]) -> dict[str, n
     outputs = np.array(ratios).reshape(len(points), -1)
     # Early times reach only CMB lensing, and modes beyond the horizon reach almost nothing.
     importance = np.outer(1 / (1 + Z_NODES / 3), 0.1 + 1 / (1 + 3e-4 / np.exp(LOG_K))).ravel()
-    return fit_sparse_table(coordinates, outputs, importance, TERMS, COMPONENTS).to_arrays()
+    return fit_sparse_table(coordinates, outputs, importance, TERMS, COMPONENTS)[0].to_arrays()
 
 
 if __name__ == "__main__":

@@ -19,20 +19,21 @@ from sixpt.cosmology.dark_energy import COSMOLOGICAL_CONSTANT, MOST_EARLY_W
 from sixpt.cosmology.direct import camb_source
 from sixpt.cosmology.hmcode import FEEDBACK, hmcode_domain, hmcode_path, hmcode_version
 from sixpt.cosmology.linear import linear_theory
-from sixpt.cosmology.power_source import PowerSource, checked_ranges, draw_points, with_derived
-from sixpt.cosmology.tabulate import fit_power, log_ratio_to_halofit, validated
+from sixpt.cosmology.power_source import checked_ranges, draw_points, with_derived
+from sixpt.cosmology.tabulate import fit_power, validated
 from sixpt.cosmology.tabulated import POWER_TABLE, PowerGrid, PowerTable
+from sixpt.cosmology.wavenumbers import sound_horizon
 from sixpt.runtime.files import atomic_file
 from sixpt.runtime.parallel import process_map
 
 GRID = PowerGrid(k_min=1e-3, k_max=100.0, z_max=10.0)
 DOMAIN = hmcode_domain(feedback=True)
-GROUPS, MEMBERS = 2048, 4  # the members of a group share one transfer function
-TERMS, COMPONENTS = 1400, 40
+GROUPS, MEMBERS = 1536, 4  # the members of a group share one transfer function
+TERMS, COMPONENTS = 1100, 40
 
 
 def design() -> list[list[dict]]:
-    unit = qmc.Sobol(6 + 3 * MEMBERS, seed=3).random(GROUPS)
+    unit = qmc.Sobol(6 + 3 * MEMBERS, seed=3).random(2048)[:GROUPS]
     crowded = (unit + (1 - np.cos(np.pi * unit)) / 2) / 2
     return [group(index, u) for index, u in enumerate(crowded)]
 
@@ -91,21 +92,26 @@ def run_camb(folder: Path, job: tuple[int, list[dict]]) -> dict[str, np.ndarray]
 
 def fit(feedback: bool, groups: list[list[dict]], runs: list[dict]) -> PowerTable:
     ranges, version = checked_ranges(hmcode_domain(feedback)), hmcode_version(feedback)
-    points, log_ratios = [], []
-    for members, run in zip(groups, runs, strict=True):
-        for params, boost in zip(members, run[version], strict=True):
-            spline = CubicSpline(np.log(run["k"]), np.log(boost), axis=1)
-            source = PowerSource(lambda _, k, z, at=spline: np.exp(at(np.log(k))), boost=True)
-            points.append(with_derived(params))
-            log_ratios.append(log_ratio_to_halofit(source, GRID, points[-1]))
+    points = [with_derived(params) for members in groups for params in members]
+    log_boosts = [
+        CubicSpline(np.log(run["k"]), np.log(run[version]), axis=2)(
+            np.log(GRID.k(float(sound_horizon(members[0]))))
+        )
+        for members, run in zip(groups, runs, strict=True)
+    ]
     weights = np.array([weight(point) for point in points])
-    power = fit_power(GRID, ranges, points, log_ratios, TERMS, COMPONENTS, weights)
-    return validated(power, camb_source(version), draw_points(ranges, 100, for_fit=False))
+    power, _ = fit_power(GRID, ranges, points, np.vstack(log_boosts), TERMS, COMPONENTS, weights)
+    return validated(power, camb_source(version), draw_points(ranges, 60, for_fit=False))
 
 
 def weight(point: dict) -> float:
-    """Accuracy matters most where S8 is near the observed one."""
-    return 1 / (1 + (np.log(point["sigma8"] * (point["Omega_m"] / 0.3) ** 0.5 / 0.8) / 0.3) ** 4)
+    """Accuracy matters most where S8 is near the observed one.
+
+    Where baryons dominate, the linear power has near-zeros, which no smooth boost can follow.
+    """
+    distance = np.log(point["sigma8"] * (point["Omega_m"] / 0.3) ** 0.5 / 0.8) / 0.3
+    baryon_share = point["Omega_b"] / point["Omega_m"]
+    return max(1 / (1 + distance**4), 0.1) / max(1, baryon_share / 0.3) ** 4
 
 
 if __name__ == "__main__":

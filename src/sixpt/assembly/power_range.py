@@ -106,6 +106,6 @@ def _check_stand_ins(section: OwnPower, limits: Domain, reach: Domain) -> None:
             raise ConfigError(
                 f"parameters: {name} reaches [{np.nanmin(taken):.4g}, {np.nanmax(taken):.4g}], "
                 f"and {section.table} covers [{low:g}, {high:g}]. Narrow the priors, or set "
-                "nonlinear.hold_at_edge: true to keep the table's ratio to Halofit at its edge "
-                "value out there."
+                "nonlinear.hold_at_edge: true to keep the table's ratio to linear power at its "
+                "edge value out there."
             )

@@ -1,6 +1,7 @@
 """The expansion history of a flat universe, and the redshift nodes that all tables share."""
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -35,6 +36,11 @@ class Redshifts(eqx.Module):
         self.value = basis(x)
         self.slope = basis.derivative()(x)
         self.integral = basis.antiderivative()(x)
+
+    def clipped(self, highest: "Redshifts") -> "Redshifts":
+        """With the one redshift of `highest` in place of all those above it."""
+        above = self.z > highest.z
+        return jax.tree.map(lambda own, top: jnp.where(above, top.T, own.T).T, self, highest)
 
 
 def expansion_rate(params: Params) -> Array:

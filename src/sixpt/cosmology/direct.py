@@ -38,26 +38,22 @@ class DirectPower(NonlinearPower):
     """A code's nonlinear power on a dense grid. Beyond it, the ratio to Halofit is held."""
 
     grid: PowerGrid = eqx.field(static=True)
-    log_ratio: np.ndarray
+    log_boost: np.ndarray
     halofit: Halofit
 
     def __init__(self, cosmology: Cosmology, source: PowerSource, grid: PowerGrid) -> None:
         self.grid, self.halofit = replace(grid, n_k=500, n_z=60), Halofit()
         k, at = self.grid.k(float(cosmology.horizon)), self.grid.redshifts
-        linear, halofit = map(np.asarray, _spectra(cosmology, self.halofit, at, np.log(k)))
-        direct = source.dimensionless(with_derived(cosmology.params), k, at.z, linear)
-        self.log_ratio = np.log(direct / halofit)
+        linear = np.asarray(_linear(cosmology, at, np.log(k)))
+        self.log_boost = source.log_boost(with_derived(cosmology.params), k, at.z, linear)
 
     def __call__(self, cosmology: Cosmology, at: Redshifts, log_k: Array) -> Array:
-        log_ratio = self.grid.lookup(jnp.asarray(self.log_ratio), cosmology.horizon, at.z, log_k)
-        return jnp.exp(log_ratio) * self.halofit(cosmology, at, log_k)
+        return self.grid.power(jnp.asarray(self.log_boost), self.halofit, cosmology, at, log_k)
 
 
 @eqx.filter_jit
-def _spectra(
-    cosmology: Cosmology, halofit: Halofit, at: Redshifts, log_k: np.ndarray
-) -> tuple[Array, Array]:
-    return cosmology.linear_power(at).dimensionless(log_k), halofit(cosmology, at, log_k)
+def _linear(cosmology: Cosmology, at: Redshifts, log_k: np.ndarray) -> Array:
+    return cosmology.linear_power(at).dimensionless(log_k)
 
 
 def camb_cosmology(params: Mapping[str, float]) -> Cosmology:

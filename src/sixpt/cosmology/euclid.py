@@ -29,7 +29,7 @@ EUCLID_DOMAIN: Domain = {
     "wa": (-0.7, 0.5),
 }
 EUCLID_K_RANGE, EUCLID_Z_MAX = (0.008731, 9.409), 10.0
-_SAMPLES = 256
+_SAMPLES = 768
 
 _MISSING = (
     "nonlinear: euclid_emulator2 needs the euclidemu2 package. Install GSL (on Debian, apt install "

@@ -27,25 +27,26 @@ class PowerSource:
     function: Callable[[Point, np.ndarray, np.ndarray], ArrayLike]
     boost: bool = False
 
-    def dimensionless(
+    def log_boost(
         self, point: Point, k: np.ndarray, z: np.ndarray, linear: np.ndarray
     ) -> np.ndarray:
-        """Delta^2, given the linear one."""
-        values = np.asarray(self.function(dict(point), k.copy(), z.copy()), dtype=float)
-        if values.shape != linear.shape:
+        """ln(P / P_linear), given the linear Delta^2. The function gets k in ascending order."""
+        ascending, order = np.unique(k, return_inverse=True)
+        values = np.asarray(self.function(dict(point), ascending.copy(), z.copy()), dtype=float)
+        if values.shape != (shape := (len(z), len(ascending))):
             raise DataError(
                 f"The power function gave an array of shape {values.shape}. Return one row for "
-                f"each z and one column for each k: {linear.shape}."
+                f"each z and one column for each k: {shape}."
             )
         if not (usable := np.isfinite(values) & (values > 0)).all():
             row, column = np.argwhere(~usable)[0]
             raise DataError(
-                f"The power function gave {values[row, column]:g} at k = {k[column]:g} h/Mpc, "
-                f"z = {z[row]:g} and {_describe(point)}. Narrow the ranges to where it holds."
+                f"The power function gave {values[row, column]:g} at k = {ascending[column]:g} "
+                f"h/Mpc, z = {z[row]:g} and {_describe(point)}. Narrow the ranges to avoid that."
             )
-        result = values * (linear if self.boost else k**3 / (2 * np.pi**2))
-        self._check_units(result[0, (nearest := np.argmin(abs(k - 0.02)))] / linear[0, nearest], k)
-        return result
+        boost = values[:, order] * (1 if self.boost else k**3 / (2 * np.pi**2) / linear)
+        self._check_units(boost[0, np.argmin(abs(k - 0.02))], ascending)
+        return np.log(boost)
 
     def _check_units(self, ratio: float, k: np.ndarray) -> None:
         if k[0] < 0.1 and not 0.5 < ratio < 2:

@@ -18,8 +18,8 @@ def fit_sparse_table(
     most_terms: int,
     n_components: int,
     weights: np.ndarray | None = None,
-) -> Table:
-    """Least squares over the terms that give the least leave-one-out error.
+) -> tuple[Table, float]:
+    """Least squares over the terms that give the least leave-one-out error, and that error.
 
     Arguments are as for `fit_table`. weights: (samples,), the factor on each sample's error.
     """
@@ -29,8 +29,11 @@ def fit_sparse_table(
     weighted = outputs * importance * weights[:, None]
     components = _principal_components(weighted, n_components)
     polynomials = np.ascontiguousarray(chebvander(unit, _HIGHEST_ORDER).transpose(1, 2, 0))
-    orders, coefficients = _select(polynomials, weights, weighted @ components.T, most_terms)
-    return Table(max(int(orders.max()), 1), limits, orders, coefficients, components / importance)
+    targets = weighted @ components.T
+    orders, coefficients, squares = _select(polynomials, weights, targets, most_terms)
+    squares += np.sum((weighted - targets @ components) ** 2)
+    table = Table(max(int(orders.max()), 1), limits, orders, coefficients, components / importance)
+    return table, float(np.sqrt(squares / weighted.size))
 
 
 def _principal_components(matrix: np.ndarray, count: int) -> np.ndarray:
@@ -41,7 +44,7 @@ def _principal_components(matrix: np.ndarray, count: int) -> np.ndarray:
 
 def _select(
     polynomials: np.ndarray, weights: np.ndarray, targets: np.ndarray, most_terms: int
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Grow the terms in rounds, each adding the neighbours that explain the most residual."""
     orders = np.zeros((1, len(polynomials)), np.int32)
     basis = weights[None] / np.linalg.norm(weights)  # (terms, samples), orthonormal
@@ -64,7 +67,7 @@ def _select(
         orders, basis = np.vstack([orders, best]), np.vstack([basis, _novel(added, basis)])
     orders, basis = orders[: min(history)[1]], basis[: min(history)[1]]
     triangle = basis @ (_design(polynomials, orders) * weights).T
-    return orders, solve_triangular(triangle, basis @ targets)
+    return orders, solve_triangular(triangle, basis @ targets), min(history)[0]
 
 
 def _neighbours(orders: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Fitting a `PowerTable` to any slow function P(k, z), and validating it at fresh points."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,19 +14,21 @@ from rich.console import Console
 from rich.progress import track
 
 from sixpt.cosmology.background import Redshifts
-from sixpt.cosmology.halofit import Halofit
 from sixpt.cosmology.linear import LinearTheory, linear_theory
 from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.cosmology.power_source import Point, PowerSource, checked_ranges, draw_points
 from sixpt.cosmology.sparse_fit import fit_sparse_table
 from sixpt.cosmology.tabulated import PowerGrid, PowerTable, Ranges, TabulatedPower
 from sixpt.cosmology.wavenumbers import sound_horizon
+from sixpt.numerics.interpolation import cubic_weights
 from sixpt.runtime.errors import ConfigError
+from sixpt.runtime.parallel import run_tasks
 
 _SAMPLES_PER_PARAMETER = 64
 _SAMPLES_RANGE = (16, 50_000)
 _VALIDATION_POINTS = 40
 _MOST_TERMS, _COMPONENTS = 2000, 40
+_OVERSAMPLING = 4  # in k, so that the sample variance of simulations averages out
 _K_BANDS = (0.0, 0.1, 1.0, 10.0, np.inf)
 _Z_VALIDATED, _MOST_Z = 3.0, 50.0
 
@@ -37,6 +41,8 @@ def tabulate_power(
     z_max: float,
     boost: bool = False,
     samples: int | None = None,
+    parallel: bool = False,
+    scheduler: str | None = None,
     progress: bool = True,
 ) -> PowerTable:
     """Tabulate `function(params, k, z)`, which gives P [(Mpc/h)^3] as (z, k), with k in h/Mpc.
@@ -44,6 +50,7 @@ def tabulate_power(
     ranges: (min, max) or one fixed value for each parameter, the function's own included.
     boost: the function gives P / P_linear instead.
     samples: how many times to call the function for the fit; 64 a free parameter by default.
+    parallel: call it in one process per core. scheduler: call it on that Dask cluster.
     """
     checked, grid = checked_ranges(ranges), _checked_grid(k_range, z_max)
     source = PowerSource(function, boost)
@@ -52,34 +59,62 @@ def tabulate_power(
     if not isinstance(samples, int) or not _SAMPLES_RANGE[0] <= samples <= _SAMPLES_RANGE[1]:
         raise ConfigError("samples: give a whole number from {} to {}.".format(*_SAMPLES_RANGE))
     points = draw_points(checked, samples, for_fit=True)
-    shown = track(points, "Tabulating", console=Console(stderr=True), disable=not progress)
-    ratios = [log_ratio_to_halofit(source, grid, point) for point in shown]
-    power = fit_power(grid, checked, points, ratios, min(samples // 2, _MOST_TERMS), _COMPONENTS)
+    # A physical model is smoothest on nodes that follow the baryon wiggles. An emulator is often a
+    # polynomial in its own parameters at each fixed k. The better of the two fits is kept.
+    fixed = replace(grid, horizon=float(np.median([_horizon(point) for point in points])))
+    sample = partial(_sample, source, (grid, fixed))
+    results: Any = ((point, sample(point)) for point in points)
+    if parallel or scheduler:
+        results = run_tasks(sample, points, scheduler)
+    shown = track(
+        results, "Tabulating", samples, console=Console(stderr=True), disable=not progress
+    )
+    points, boosts = zip(*sorted(shown, key=lambda pair: list(pair[0].values())), strict=True)
+    moving_boosts, fixed_boosts = np.stack(boosts, axis=1)
+    size = min(samples // 2, _MOST_TERMS), _COMPONENTS
+    fits = (
+        fit_power(grid, checked, points, moving_boosts, *size),
+        fit_power(fixed, replace(checked, native=True), points, fixed_boosts, *size),
+    )
+    power = min(fits, key=lambda fit: fit[1])[0]
     return validated(power, source, draw_points(checked, _VALIDATION_POINTS, for_fit=False))
 
 
-def log_ratio_to_halofit(source: PowerSource, grid: PowerGrid, point: Point) -> np.ndarray:
-    """On the grid's nodes, as (z, k)."""
-    return _log_ratio(source, Halofit(), point, grid.k(float(_horizon(point))), grid.redshifts)
+def _sample(source: PowerSource, grids: Sequence[PowerGrid], point: Point) -> np.ndarray:
+    """ln of the boost on the nodes of each grid, as (grids, z, k), from one call."""
+    smoothing, at = _smoothing(grids[0].n_k), grids[0].redshifts
+    horizon = float(_horizon(point))
+    k = np.concatenate([replace(grid, n_k=len(smoothing)).k(horizon) for grid in grids])
+    linear = np.asarray(_linear(linear_theory(), point, at, np.log(k)))
+    return np.stack(np.hsplit(source.log_boost(point, k, at.z, linear), len(grids))) @ smoothing
+
+
+@cache
+def _smoothing(n_k: int) -> np.ndarray:
+    """(dense nodes, nodes): gives the values at the nodes whose interpolation fits best."""
+    dense = np.linspace(0, n_k - 1, _OVERSAMPLING * n_k)
+    return np.linalg.pinv(jax.jit(cubic_weights, static_argnums=1)(dense, n_k))
 
 
 def fit_power(
     grid: PowerGrid,
     ranges: Ranges,
     points: Sequence[Point],
-    log_ratios: Sequence[np.ndarray],
+    log_boosts: np.ndarray,
     most_terms: int,
     n_components: int,
     weights: np.ndarray | None = None,
-) -> TabulatedPower:
-    """`points` hold the stand-ins too. `weights` multiply each point's error."""
+) -> tuple[TabulatedPower, float]:
+    """With its leave-one-out error. `points` hold the stand-ins; `weights` scale their errors."""
     columns = {name: np.array([point[name] for point in points]) for name in points[0]}
     coordinates = np.asarray(jax.jit(ranges.coordinates)(columns)).T
-    outputs = np.array(log_ratios).reshape(len(points), -1)
+    outputs = log_boosts.reshape(len(points), -1)
     # Surveys see little of early times and of the smallest scales.
     importance = np.outer(1 / (1 + grid.z**2), 1 / (1 + grid.k(100.0) / 10)).ravel()
-    table = fit_sparse_table(coordinates, outputs, importance, most_terms, n_components, weights)
-    return TabulatedPower(grid, ranges, table)
+    table, error = fit_sparse_table(
+        coordinates, outputs, importance, most_terms, n_components, weights
+    )
+    return TabulatedPower(grid, ranges, table), error
 
 
 def validated(power: TabulatedPower, source: PowerSource, points: Sequence[Point]) -> PowerTable:
@@ -87,7 +122,7 @@ def validated(power: TabulatedPower, source: PowerSource, points: Sequence[Point
     grid = power.grid
     k = np.geomspace(grid.k_min, grid.k_max, 200)
     at = Redshifts(min(grid.z_max, _Z_VALIDATED) * np.linspace(0, 1, 7) ** 2)
-    errors = np.array([np.expm1(-_log_ratio(source, power, point, k, at)) for point in points])
+    errors = np.array([_error(source, power, point, k, at) for point in points])
     lines = [
         f"Valid for k from {grid.k_min:g} to {grid.k_max:g} h/Mpc, z up to {grid.z_max:g}, and",
         *(f"  {name}: [{low:g}, {high:g}]" for name, low, high in power.ranges.entries),
@@ -107,19 +142,24 @@ def _rms_percentiles(errors: np.ndarray) -> np.ndarray:
     return np.percentile(np.sqrt(np.mean(errors**2, axis=(1, 2))), [50, 95])
 
 
-def _log_ratio(
+def _error(
     source: PowerSource, model: NonlinearPower, point: Point, k: np.ndarray, at: Redshifts
 ) -> np.ndarray:
-    linear, nonlinear = map(np.asarray, _spectra(linear_theory(), model, point, at, np.log(k)))
-    return np.log(source.dimensionless(point, k, at.z, linear) / nonlinear)
+    arguments = linear_theory(), point, at, np.log(k)
+    linear, nonlinear = np.asarray(_linear(*arguments)), np.asarray(_nonlinear(model, *arguments))
+    return nonlinear / linear / np.exp(source.log_boost(point, k, at.z, linear)) - 1
 
 
 @jax.jit
-def _spectra(
-    theory: LinearTheory, model: NonlinearPower, point: Point, at: Redshifts, log_k: Array
-) -> tuple[Array, Array]:
-    cosmology = theory(point)
-    return cosmology.linear_power(at).dimensionless(log_k), model(cosmology, at, log_k)
+def _linear(theory: LinearTheory, point: Point, at: Redshifts, log_k: Array) -> Array:
+    return theory(point).linear_power(at).dimensionless(log_k)
+
+
+@jax.jit
+def _nonlinear(
+    model: NonlinearPower, theory: LinearTheory, point: Point, at: Redshifts, log_k: Array
+) -> Array:
+    return model(theory(point), at, log_k)
 
 
 _horizon = jax.jit(sound_horizon)

@@ -1,6 +1,6 @@
-"""Nonlinear power from a slow code, kept as its ratio to Halofit.
+"""Nonlinear power from a slow code, kept as its ratio to linear power: the boost.
 
-Beyond the code's range in k or z, that ratio is held at its edge value.
+Beyond the code's range in k or z, its ratio to Halofit is held at its edge value.
 """
 
 import json
@@ -66,6 +66,16 @@ class PowerGrid:
         weights = cubic_weights(jnp.log1p(z) / np.log1p(self.z_max) * (self.n_z - 1), self.n_z)
         return cubic_lookup(weights.T @ values, self.position(log_k, jnp.log(horizon)))
 
+    def power(
+        self, log_boost: Array, halofit: Halofit, cosmology: Cosmology, at: Redshifts, log_k: Array
+    ) -> Array:
+        """Delta^2 at any z and k, from the boost on the nodes."""
+        near = at.clipped(Redshifts(np.array(self.z_max)))
+        near_k = jnp.clip(log_k, np.log(self.k_min), np.log(self.k_max))
+        boost = jnp.exp(self.lookup(log_boost, cosmology.horizon, near.z, near_k))
+        beyond = halofit(cosmology, at, log_k) / halofit(cosmology, near, near_k)
+        return cosmology.linear_power(near).dimensionless(near_k) * boost * beyond
+
     def position(self, log_k: Any, log_horizon: Any) -> Any:
         """The fractional index of ln k among the nodes."""
         if self.horizon is not None:
@@ -82,6 +92,7 @@ class Ranges:
     """Where a table holds. Equal limits fix a parameter."""
 
     entries: tuple[tuple[str, float, float], ...]
+    native: bool = False  # the coordinates are the parameters themselves, as an emulator's are
 
     @property
     def limits(self) -> dict[str, tuple[float, float]]:
@@ -101,6 +112,8 @@ class Ranges:
 
     def coordinates(self, values: Mapping[str, Any]) -> Array:
         """For each free parameter, a combination in which the power is smoother."""
+        if self.native:
+            return jnp.array([values[name] for name in self.free])
         smoother = {name: jnp.log(values[name]) for name in (*STAND_INS, "Omega_m", "H0")}
         if not self.limits.keys() & STAND_INS.keys():
             smoother |= {
@@ -118,19 +131,19 @@ def physical_densities(params: Params) -> dict[str, Any]:
 
 
 class TabulatedPower(NonlinearPower):
-    """Halofit, times a ratio that is fitted over `ranges`. Outside them the power is NaN."""
+    """Linear power, times a boost that is fitted over `ranges`. Outside them the power is NaN."""
 
     grid: PowerGrid = eqx.field(static=True)
     ranges: Ranges = eqx.field(static=True)
-    table: Table  # ln of the ratio on the grid
+    table: Table  # ln of the boost on the grid
     halofit: Halofit = eqx.field(default_factory=Halofit)
-    hold: bool = eqx.field(static=True, default=False)  # hold the ratio past a stand-in's limits
+    hold: bool = eqx.field(static=True, default=False)  # hold the boost past a stand-in's limits
 
     def __call__(self, cosmology: Cosmology, at: Redshifts, log_k: Array) -> Array:
         values = self.ranges.values(cosmology, self.hold)
-        log_ratio = self.table(self.ranges.coordinates(values)).reshape(self.grid.n_z, -1)
-        ratio = jnp.exp(self.grid.lookup(log_ratio, cosmology.horizon, at.z, log_k))
-        return nan_outside(self.ranges.limits, values) * ratio * self.halofit(cosmology, at, log_k)
+        log_boost = self.table(self.ranges.coordinates(values)).reshape(self.grid.n_z, -1)
+        power = self.grid.power(log_boost, self.halofit, cosmology, at, log_k)
+        return nan_outside(self.ranges.limits, values) * power
 
 
 @dataclass(frozen=True)
@@ -144,14 +157,14 @@ class PowerTable:
     def to_arrays(self) -> dict[str, Any]:
         arrays = self.power.table.to_arrays()
         single = {name: arrays[name].astype(np.float32) for name in ("coefficients", "components")}
-        layout = {"grid": asdict(self.power.grid), "ranges": self.power.ranges.entries}
+        layout = {"grid": asdict(self.power.grid), "ranges": asdict(self.power.ranges)}
         notes = {"layout": json.dumps(layout), "report": self.report, "error": self.error}
         return arrays | single | notes
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "PowerTable":
         layout = json.loads(str(arrays["layout"]))
-        ranges = Ranges(tuple(map(tuple, layout["ranges"])))
+        ranges = Ranges(tuple(map(tuple, layout["ranges"]["entries"])), layout["ranges"]["native"])
         power = TabulatedPower(PowerGrid(**layout["grid"]), ranges, Table.from_arrays(arrays))
         return cls(power, str(arrays["report"]), float(arrays["error"]))
 
