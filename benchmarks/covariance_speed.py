@@ -3,7 +3,8 @@
 python benchmarks/covariance_speed.py [CASE]...
 
 Each case runs in its own process. Its time includes imports, compilation, the check for positive
-definiteness and writing the cache. The DES cases need the data in SIXPT_DATA.
+definiteness and writing the cache. The DES cases need the data in SIXPT_DATA. The largest
+case, 10x-all, takes minutes and 6 GB, and runs only when named.
 """
 
 import os
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 
 from timing import camb_call_seconds, use_one_core
 
@@ -50,9 +52,33 @@ CASES = {
     "des-all": ("des-y3-planck-pr4", {}),
     "lsst": simulated(10, 5, angles=angles(20)),
     "lsst-bands": simulated(10, 5, multipoles=BANDS, cross_clustering=True),
-    "4x-des": simulated(10, 10, angles=angles(30)),
-    "10x-des": simulated(19, 16, angles=angles(30)),
+    "10x-kept": simulated(11, 10, angles=angles(30)),
+    "10x-windows": simulated(15, 10, multipoles=BANDS | {"bins": 30}),
+    "10x-all": simulated(19, 16, angles=angles(30)),
 }
+
+
+def with_own_windows(analysis):
+    """The worst case for band powers: each row has its own window, which spans every multipole."""
+    import numpy as np
+
+    from sixpt.assembly.noise import build_noise, build_sky
+    from sixpt.covariance.analytic import Analytic
+    from sixpt.covariance.checks import check_positive_definite
+    from sixpt.survey.footprint import Sky
+    from sixpt.survey.survey import Band
+
+    section, rows, ell = analysis.config.covariance, analysis.rows, np.arange(4000)
+    bands = {
+        row: Band(1 / (1 + (2 * (ell - row.scale) / (row.upper - row.lower + 1)) ** 4))
+        for row in rows
+    }
+    survey, sky = replace(analysis.survey, bands=bands), build_sky(section, rows)
+    sky = Sky(*(replace(area, is_shape_known=True) for area in (sky.galaxies, sky.cmb, sky.both)))
+    analytic = Analytic(survey, analysis.fiducial)
+    matrix = analytic.covariance(section.terms, build_noise(section, survey), sky)
+    check_positive_definite(matrix, rows, "The covariance")
+    return matrix
 
 
 def measure(case):
@@ -63,6 +89,8 @@ def measure(case):
     analysis = sixpt.load(*CASES[case])
     if case == "des-all":
         matrix = covariance_terms(analysis, all_rows=True).matrix
+    elif case == "10x-windows":
+        matrix = with_own_windows(analysis)
     else:
         matrix = analysis.covariance
     print(len(matrix), time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
@@ -88,4 +116,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
         measure(sys.argv[2])
     else:
-        main(sys.argv[1:] or CASES)
+        main(sys.argv[1:] or list(CASES)[:-1])
