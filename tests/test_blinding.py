@@ -33,7 +33,7 @@ def invoke(*arguments):
 def blind(tmp_path_factory):
     """A folder of all that the commands print and write, and the ticks of all that they draw."""
     inputs, folder = tmp_path_factory.mktemp("inputs"), tmp_path_factory.mktemp("outputs")
-    entries = SHEAR | {"baryons": {"prior": "wide", "library": {"size": 7}}}
+    entries = SHEAR | {"baryons": {"prior": "wide", "library": {"size": 10}}}
     mock = sixpt.simulate(sixpt.load(write(inputs, entries, "mock.yaml")), TRUTH, seed=3)
     np.savetxt(inputs / "data.txt", mock.data)
     sampler = {"ess": 200, "chains": 4}
@@ -178,7 +178,9 @@ def test_piling_is_a_peak_on_a_bound_and_not_a_tail_or_a_filled_prior(side, widt
 
     def piled(inside):
         """Of a Gaussian that peaks this many sd inside the bound."""
-        distance = stats.truncnorm.rvs(-inside, np.inf, inside * width, width, 4000, rng)
+        distance = stats.truncnorm.rvs(
+            -inside, np.inf, inside * width, width, 4000, random_state=rng
+        )
         return criteria.is_piled(side * (1 - distance), (-1, 1), prior)
 
     assert piled(-1) and piled(0)
