@@ -28,7 +28,7 @@ def sample(analysis, warm_up=500, draws=1000, seed=0):
         return normal @ normal / 2 - analysis.log_likelihood(parameters(normal))
 
     kernel = NUTS(potential_fn=potential, dense_mass=True, max_tree_depth=8)
-    mcmc = MCMC(kernel, num_warmup=warm_up, num_samples=draws)
+    mcmc = MCMC(kernel, num_warmup=warm_up, num_samples=draws, progress_bar=False)
     mcmc.run(jax.random.key(seed), init_params=np.zeros(len(analysis.sampled)))
     params = jax.vmap(parameters)(mcmc.get_samples())
     return params | jax.vmap(analysis.derived)(params)

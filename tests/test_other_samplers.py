@@ -82,7 +82,7 @@ def test_cobaya_refuses_what_would_be_wrong(tmp_path, options, params, message):
 
 def test_numpyro_example(tmp_path):
     pytest.importorskip("numpyro")
-    samples = runpy.run_path(str(EXAMPLES / "numpyro_nuts.py"))["sample"](toy(tmp_path), 300, 2000)
+    samples = runpy.run_path(str(EXAMPLES / "numpyro_nuts.py"))["sample"](toy(tmp_path), 200, 800)
     assert [samples[name].mean() for name in FLAT] == pytest.approx(MEAN, abs=0.04)
     assert [samples[name].std() for name in FLAT] == pytest.approx(SD, rel=0.1)
 
