@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sixpt.tasks.check import check
     from sixpt.tasks.covariance import covariance_terms, signal_to_noise
     from sixpt.tasks.datasets import convert, inspect, prediction_table, simulate
+    from sixpt.tasks.emulator import train_emulator, validate_emulator
     from sixpt.tasks.fit import fit
     from sixpt.tasks.forecast import forecast
     from sixpt.tasks.measure import measure_catalogues
@@ -58,7 +59,9 @@ __all__ = [
     "starter_config",
     "tabulate_power",
     "tension",
+    "train_emulator",
     "unblind",
+    "validate_emulator",
 ]
 
 # Imported on first use, so that the command line answers quickly.
@@ -69,6 +72,8 @@ _HOMES = {
     "check": "sixpt.tasks.check",
     "check_blind": "sixpt.tasks.blinding",
     "unblind": "sixpt.tasks.blinding",
+    "train_emulator": "sixpt.tasks.emulator",
+    "validate_emulator": "sixpt.tasks.emulator",
     "fit": "sixpt.tasks.fit",
     "forecast": "sixpt.tasks.forecast",
     "plot": "sixpt.tasks.plot",

@@ -48,7 +48,9 @@ class Analysis(Parts):
     """
 
     def predict(self, params: Values | None = None) -> Array:
-        """The model on `rows`."""
+        """The model on `rows`. With an emulator, this and the likelihood are the emulator's."""
+        if self.emulation:
+            return self._call("explored", Posterior.model, self._emulable(params))
         return self._call("prediction", Prediction.__call__, self._checked(params))
 
     def derived(self, params: Values | None = None) -> dict[str, Array]:
@@ -57,17 +59,17 @@ class Analysis(Parts):
 
     def log_likelihood(self, params: Values | None = None) -> Array:
         """Minus half of chi^2."""
-        params = self._checked(params)
+        params = self._emulable(params)
         if self.external.has_cmb and all(map(_is_number, params.values())):
             self.external.check_point(self.fiducial | params)
-        return self._call("posterior", Posterior.log_likelihood, params)
+        return self._call("explored", Posterior.log_likelihood, params)
 
     def log_prior(self, params: Values | None = None) -> Array:
         """The normalised prior density of the sampled parameters."""
         return self._call("prior", Prior.log_density, self._checked(params, self.fiducial))
 
     def log_posterior(self, params: Values | None = None) -> Array:
-        return self._call("posterior", Posterior.log_posterior, self._checked(params, self.sampled))
+        return self._call("explored", Posterior.log_posterior, self._emulable(params, self.sampled))
 
     def prior_transform(self, unit: ArrayLike) -> dict[str, Array]:
         """Maps the unit cube, in the order of `sampled`, to parameters that follow the prior."""
@@ -165,6 +167,12 @@ class Analysis(Parts):
             check_names(params, self._fiducial)
         limited = (name for name in self.domain if name not in unlimited)
         check_domain({n: params[n] for n in limited if _is_number(params.get(n))}, self.domain)
+        return params
+
+    def _emulable(self, params: Values | None, unlimited: Any = ()) -> dict[str, Any]:
+        params = self._checked(params, unlimited)
+        if self.emulation and all(map(_is_number, params.values())):
+            self.emulation.check_point(self._fiducial | params)
         return params
 
     def _call(self, part: str, method: Callable, params: Values) -> Any:

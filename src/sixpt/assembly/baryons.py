@@ -39,6 +39,7 @@ _NOT_OF_THE_MODEL = {
     "sampler",
     "data",
     "external",
+    "emulator",
     "blind",
     "parameters",
     "correlated_priors",

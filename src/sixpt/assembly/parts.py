@@ -1,6 +1,8 @@
 """Every part of an analysis. The config is checked at once; what is slow is built on first use."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +13,7 @@ from sixpt.assembly.baryons import Feedback
 from sixpt.assembly.contamination import psf_notes, psf_shift
 from sixpt.assembly.cosmology import cosmology_domain, cosmology_parameters
 from sixpt.assembly.covariance import Uncertainty
+from sixpt.assembly.emulator import Emulation, in_double_precision
 from sixpt.assembly.extensions import Extensions, parameters_read, with_default_priors
 from sixpt.assembly.external import build_external
 from sixpt.assembly.model import build_model
@@ -57,7 +60,7 @@ class Parts:
         added = [*self.baryons.names, *self.external.parameters, *self.extensions.parameters]
         self._fiducial = self._gravity_fiducial | {name: declared.get(name, 0.0) for name in added}
         self._moving = self.external.depends_on | self._read_by_extensions()
-        self._wide_prior = build_prior(
+        self.wide_prior = build_prior(
             extended,
             self.observation,
             self._fiducial,
@@ -65,8 +68,9 @@ class Parts:
             self.domain,
             self._moving,
         )
-        self.sampled = self._wide_prior.names
-        self.start = self.external.starting_point(self._fiducial, self._wide_prior.bounds)
+        self.sampled = self.wide_prior.names
+        self.start = self.external.starting_point(self._fiducial, self.wide_prior.bounds)
+        self.emulation = Emulation(self) if config.emulator else None
 
     @property
     def fiducial(self) -> dict[str, float]:
@@ -88,11 +92,12 @@ class Parts:
     def notes(self) -> list[str]:
         """What a user should know of how the data and their covariance were taken."""
         of_data = [*self.observation.notes, *psf_notes(self.config.data.psf)]
+        of_data += self.emulation.notes if self.emulation else []
         return [*of_data, *self.uncertainty.describe()] if self.rows else []
 
     @cached_property
     def prior(self) -> Prior:
-        return self.baryons.inform(self._wide_prior)
+        return self.baryons.inform(self.wide_prior)
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -163,10 +168,20 @@ class Parts:
         )
         return jax.device_put(posterior)
 
-    @property
+    @cached_property
     def explored(self) -> Posterior:
-        """The posterior that samplers and optimisers explore."""
-        return self.posterior
+        """The posterior that samplers and optimisers explore: the emulator's, if there is one."""
+        if self.emulation is None:
+            return self.posterior
+        prediction = self.emulation.prediction
+        likelihood = prediction.likelihood(self.data, self.uncertainty.precision)
+        return jax.device_put(replace(self.posterior, prediction=prediction, likelihood=likelihood))
+
+    def outside_emulator(self, values: Mapping[str, Any]) -> float:
+        """The share of points outside the emulator's domain. Absent parameters are fiducial."""
+        if self.emulation is None:
+            raise ConfigError("emulator: is not set, so there is no domain to be outside of.")
+        return float(np.mean(~self.emulation.domain.contains(self._fiducial | dict(values))))
 
     @cached_property
     def target(self) -> "Target":
@@ -175,7 +190,7 @@ class Parts:
 
         if not self.sampled:
             raise ConfigError("parameters: none is sampled. Give at least one a prior.")
-        return Target(self.explored)
+        return Target(in_double_precision(self.explored) if self.emulation else self.posterior)
 
     def _prediction(self, pcs: np.ndarray, scenario: Any) -> Prediction:
         model = self.model if self.rows else NoSurvey(self.linear)

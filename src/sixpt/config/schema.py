@@ -5,7 +5,7 @@ from typing import Any, Self, get_args
 from pydantic import Field, StrictBool, field_validator, model_validator
 
 from sixpt.config.baryons import BaryonsSection
-from sixpt.config.base import Number, Positive, Section
+from sixpt.config.base import File, Number, Positive, Section
 from sixpt.config.cosmology import Nonlinear
 from sixpt.config.covariance import CovarianceSection
 from sixpt.config.external import External
@@ -36,6 +36,7 @@ class Config(Section):
     nonlinear: Nonlinear = "halofit"
     projection: ProjectionSection = ProjectionSection()
     external: list[External] = []
+    emulator: File | None = None
     precision: Number = Field(1.0, ge=0.5, le=4)
     parameters: dict[str, Parameter]
     correlated_priors: list[CorrelatedPrior] = []
@@ -75,6 +76,14 @@ class Config(Section):
                 "blind: is missing, and a config of real data must state it. Write blind: false "
                 "if you may see the results"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _emulator_is_used(self) -> Self:
+        if self.emulator and not self.probe_names:
+            raise ValueError("emulator: there is no survey to emulate with probes: none. Remove it")
+        if self.sampler.reweight is not None and not self.emulator:
+            raise ValueError("sampler.reweight: goes with an emulator. Give one, or remove it")
         return self
 
     @property

@@ -57,28 +57,6 @@ class Networks(NamedTuple):
         outputs = jnp.split(self.last(state), terms.shape[1], axis=1)
         return sum(output * terms[:, index, None] for index, output in enumerate(outputs))  # type: ignore[return-value]
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {}
-        for name, layer in self._asdict().items():
-            if layer is not None:
-                stacked = name in ("hidden", "activations")
-                parts = zip(*layer, strict=True) if stacked else layer
-                arrays |= {f"{name}.{i}": np.array(part) for i, part in enumerate(parts)}
-        return arrays
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Networks":
-        def parts(name: str) -> tuple[np.ndarray, np.ndarray]:
-            return arrays[f"{name}.0"], arrays[f"{name}.1"]
-
-        return cls(
-            Dense(*parts("first")),
-            tuple(map(Dense, *parts("hidden"))),
-            tuple(map(Swish, *parts("activations"))),
-            Dense(*parts("last")),
-            Dense(*parts("growth")) if "growth.0" in arrays else None,
-        )
-
 
 def products(selectors: Numbers, values: Numbers) -> Array:
     """(networks, terms): the products of `values` that `layout.selectors` describes."""

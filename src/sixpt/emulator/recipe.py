@@ -23,15 +23,15 @@ class Recipe:
     without, it falls linearly to zero. `rotate` chooses SOAP over Adam.
     """
 
-    samples: int = 40_000
+    samples: int = 50_000
     validation: int = 10_000
     structured: bool = True
-    width: int = 24
-    blocks: int = 1
-    epochs: int = 50
+    width: int = 32
+    blocks: int = 2
+    epochs: int = 40
     batch: int = 256
-    rate: float = 1e-2
-    knee: float = 0.01  # the loss is Eq. 15 of delta chi^2 / knee
+    rate: float = 1.5e-2
+    knee: float = 0.003  # the loss is Eq. 15 of delta chi^2 / knee
     patience: int | None = None
     weight_decay: float = 0.0
     rotate: bool = True

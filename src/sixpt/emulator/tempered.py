@@ -1,5 +1,6 @@
 """The distribution of training points: a posterior's Gaussian, widened and cut by the prior."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,8 +23,14 @@ class Tempered:
     low: np.ndarray
     high: np.ndarray
 
-    def draw(self, count: int, temperature: float, rng: np.random.Generator) -> np.ndarray:
-        """(count, names): exact, independent draws.
+    def draw(
+        self,
+        count: int,
+        temperature: float,
+        rng: np.random.Generator,
+        allowed: Callable[[np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """(count, names): exact, independent draws, from among those that are `allowed`.
 
         Hardly one plain draw in a million lies within the limits. So each parameter in turn is
         drawn from its truncated conditional, and rejection removes the bias that this leaves.
@@ -32,10 +39,11 @@ class Tempered:
         cholesky = np.linalg.cholesky(temperature * self.covariance[np.ix_(order, order)])
         low, high = (self.low - self.centre)[order], (self.high - self.centre)[order]
         kept = np.zeros((0, len(order)))
-        for _ in range(_MOST_ROUNDS + count // 10):
-            kept = np.vstack([kept, _accepted(cholesky, low, high, rng)])
+        for _ in range(_MOST_ROUNDS):
+            points = self.centre + _accepted(cholesky, low, high, rng)[:, np.argsort(order)]
+            kept = np.vstack([kept, points[allowed(points)]])
             if len(kept) >= count:
-                return self.centre + kept[:count, np.argsort(order)]
+                return kept[:count]
         raise RunError(
             "parameters: almost none of the tempered posterior lies inside the prior. Move the "
             "fiducial values away from the prior's edges."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -70,7 +70,9 @@ class Training:
         while progress.epoch < recipe.epochs:
             order = np.random.default_rng([self._seed, progress.epoch]).permutation(count)
             batches = np.resize(order, (calls, _STEPS, recipe.batch))
-            steps = 1 + np.arange(calls * _STEPS).reshape(calls, -1) + progress.epoch * calls * _STEPS
+            steps = (
+                1 + np.arange(calls * _STEPS).reshape(calls, -1) + progress.epoch * calls * _STEPS
+            )
             rates = np.full(steps.shape, progress.rate)
             if recipe.patience is None:
                 rates *= np.minimum(steps / _WARM_UP, 1 - steps / (recipe.epochs * steps.size))
@@ -81,7 +83,7 @@ class Training:
                 )
             loss = float(_held_out_loss([m.value for m in moments], self._scales, self._held_out))
             progress = self._after_epoch(progress._replace(moments=moments), loss)
-            yield progress, loss
+            yield progress, loss * recipe.knee
 
     def networks(self, progress: Progress) -> Networks:
         return _networks([np.asarray(m.value) for m in progress.moments], self._scales)
@@ -160,9 +162,8 @@ def _initial(
     n_terms = examples.terms.shape[2]
     last = np.zeros((count, width + 1, n_terms * fiducial.shape[1]))
     if not recipe.structured:
-        outputs = np.maximum(np.abs(fiducial), 1) ** 0
         last[:, -1] = fiducial
-        return [first, hidden, swish, last], outputs[:, None]
+        return [first, hidden, swish, last], np.ones((count, 1, 1))
     features, terms, targets = (np.asarray(values[:4096]) for values in examples)
     fits = [_power_law(features * mask[i], terms[:, i], targets[:, i]) for i in range(count)]
     growth, constants, sizes = map(np.array, zip(*fits, strict=True))
@@ -184,5 +185,5 @@ def _power_law(
     return slopes, constants, np.std(scaled - terms @ constants, axis=0)
 
 
-def _single(tree):  # type: ignore[no-untyped-def]
+def _single(tree: Any) -> Any:
     return jax.tree.map(lambda values: np.asarray(values, np.float32), tree)

@@ -14,7 +14,7 @@ class GaussianLikelihood(eqx.Module):
     precision: np.ndarray
 
     def chi2(self, model: Array) -> Array:
-        return _quadratic_form(self.precision, self.data - model)
+        return quadratic_form(self.precision, self.data - model)
 
 
 def precision_matrix(covariance: np.ndarray, templates: np.ndarray) -> np.ndarray:
@@ -27,11 +27,11 @@ def precision_matrix(covariance: np.ndarray, templates: np.ndarray) -> np.ndarra
 
 
 @jax.custom_jvp
-def _quadratic_form(matrix: Array, vector: Array) -> Array:
+def quadratic_form(matrix: Array, vector: Array) -> Array:
     return vector @ matrix @ vector
 
 
-@_quadratic_form.defjvp
+@quadratic_form.defjvp
 def _one_pass_derivative(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """The matrix is symmetric and constant, so one product gives both value and gradient."""
     matrix, vector = primals

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from sixpt.cosmology.table import Params
+from sixpt.likelihood.emulated import EmulatedPrediction, ModeLikelihood
 from sixpt.likelihood.gaussian import GaussianLikelihood
 from sixpt.likelihood.prediction import Prediction
 from sixpt.likelihood.prior import Prior
@@ -23,22 +24,25 @@ class Posterior(eqx.Module):
     fiducial: tuple[tuple[str, float], ...] = eqx.field(static=True)
     start: tuple[tuple[str, float], ...] = eqx.field(static=True)
     amplitude: str | None = eqx.field(static=True)
-    prediction: Prediction
-    likelihood: GaussianLikelihood
+    prediction: Prediction | EmulatedPrediction
+    likelihood: GaussianLikelihood | ModeLikelihood
     terms: tuple[Term, ...]
 
     def complete(self, params: Params) -> Params:
         return dict(self.fiducial) | dict(params)
 
+    def model(self, params: Params) -> Array:
+        return self.prediction(self.complete(params))
+
     def chi2(self, params: Params) -> tuple[dict[str, Array], Array]:
         """That of each data set, and the model vector."""
-        model = self.prediction(params := self.complete(params))
-        parts = {SURVEY: self.likelihood.chi2(model)}
+        coefficients = self.prediction.coefficients(params := self.complete(params))
+        parts = {SURVEY: self.likelihood.chi2(coefficients)}
         if self.terms:
             params = {**params, **self.prediction.derived(params)}
         for term in self.terms:
             parts |= term.chi2_parts(params)
-        return parts, model
+        return parts, self.prediction.vector(coefficients)
 
     def log_likelihood(self, params: Params) -> Array:
         return -0.5 * jnp.asarray(sum(self.chi2(params)[0].values()))

@@ -59,6 +59,13 @@ class Prediction(eqx.Module):
             vector = changed
         return vector
 
+    def coefficients(self, params: Params) -> Array:
+        """What the likelihood takes. Here they are the rows, and in an emulator a few modes."""
+        return self(params)
+
+    def vector(self, coefficients: Array) -> Array:
+        return coefficients
+
     def derived(self, params: Params) -> dict[str, Array]:
         return derived_parameters(self.gravity_only.linear, params)
 

@@ -1,0 +1,223 @@
+"""An emulator's training and validation points: drawing them, and the exact model at them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+import jax
+import numpy as np
+from jax import Array
+
+from sixpt.analysis import Analysis
+from sixpt.assembly.emulator import emulated_part, model_fingerprint, model_parameters
+from sixpt.assembly.model import build_model
+from sixpt.emulator.checkpoints import Checkpoints
+from sixpt.emulator.fitting import Evaluated
+from sixpt.emulator.tempered import MOST_CHI2, TRAINING_TEMPERATURE, Tempered
+from sixpt.emulator.validation import delta_chi2
+from sixpt.inference.best_fit import fiducial_mode
+from sixpt.inference.run import Run, load_run
+from sixpt.inference.target import Target
+from sixpt.likelihood.gaussian import GaussianLikelihood
+from sixpt.likelihood.posterior import SURVEY
+from sixpt.likelihood.prediction import Prediction
+from sixpt.runtime.cache import fingerprint, keep_compiled_programs
+from sixpt.runtime.compiled import bind
+from sixpt.runtime.errors import ConfigError, DataError, RunError
+from sixpt.runtime.parallel import run_tasks
+from sixpt.runtime.progress import Report
+
+_CHUNK = 5000  # points in one task
+_LAPLACE_DRAWS = 4096
+_LEAST_KEPT = 0.1
+_RESOLVED = 0.6  # the model's grids resolve a lens n(z) down to this share of its fiducial stretch
+_NARROWEST = 0.15  # the least share for which finer grids are laid out
+
+
+def laplace_covariance(analysis: Analysis, names: tuple[str, ...]) -> np.ndarray:
+    """Of the parameters, given the survey alone, noise-free fiducial data and a wide prior on Q1.
+
+    The posterior is taken as Gaussian in the sampler's coordinates, which follow its curves.
+    """
+    exact, fiducial = analysis.posterior, analysis.fiducial
+    data = np.asarray(bind(Prediction.__call__, analysis.prediction)(fiducial))
+    mock = replace(
+        exact,
+        prior=analysis.wide_prior,
+        start=exact.fiducial,
+        amplitude=SURVEY,
+        likelihood=GaussianLikelihood(data, analysis.uncertainty.precision),
+        terms=(),
+    )
+    target = Target(jax.device_put(mock))
+    mode, curvature = fiducial_mode(target)
+    stiffness, axes = np.linalg.eigh(curvature)
+    normal = np.random.default_rng(0).standard_normal((_LAPLACE_DRAWS, len(mode)))
+    values = target.describe(mode + normal / np.sqrt(np.maximum(stiffness, 0.25)) @ axes.T)[0]
+    values = values[np.isfinite(values).all(axis=1)]
+    return np.atleast_2d(np.cov(values[:, [target.names.index(name) for name in names]].T))
+
+
+def run_covariance(run: Run | str | Path, names: tuple[str, ...]) -> np.ndarray:
+    samples = (run if isinstance(run, Run) else load_run(run)).revealed().samples
+    for name in names:
+        if name not in samples:
+            raise ConfigError(f"{run}: did not sample {name}. Give a run of this config.")
+    return np.atleast_2d(np.cov([samples[name] for name in names]))
+
+
+def tempered_posterior(
+    analysis: Analysis, names: tuple[str, ...], covariance: np.ndarray
+) -> Tempered:
+    low, high = np.array([analysis.wide_prior.bounds[name] for name in names]).T
+    for index, name in enumerate(names):
+        if _is_stretch(name) and low[index] == analysis.domain.get(name, [None])[0]:
+            low[index] = -np.inf  # that limit is the grids', and not the user's
+    centre = np.clip([analysis.fiducial[name] for name in names], low, high)
+    return Tempered(names, centre, covariance, low, high)
+
+
+@dataclass(frozen=True)
+class _Exact:
+    """The model as it is sent to a worker. `fine` serves the points that are marked as narrow."""
+
+    key: str
+    names: tuple[str, ...]
+    fixed: tuple[tuple[str, float], ...]
+    usual: Prediction
+    fine: Prediction | None
+
+    def __call__(self, task: tuple[str, np.ndarray, np.ndarray]) -> np.ndarray:
+        """(points, rows + 1): the vectors, then sigma8."""
+        _, points, narrow = task
+        programs = _PROGRAMS.get(self.key) or self._compiled()
+        results = [programs[int(n)](point) for point, n in zip(points, narrow, strict=True)]
+        return np.array(results, dtype=np.float32)
+
+    def _compiled(self) -> list[Callable]:
+        """A worker is sent the model with each task, and compiles it once."""
+        keep_compiled_programs()
+        names, fixed = self.names, dict(self.fixed)
+
+        def exact_point(prediction: Prediction, values: Array) -> Array:
+            params = fixed | dict(zip(names, values, strict=True))
+            return jax.numpy.append(prediction(params), prediction.derived(params)["sigma8"])
+
+        _PROGRAMS.clear()
+        models = jax.device_put([self.usual, self.fine])
+        return _PROGRAMS.setdefault(self.key, [bind(exact_point, model) for model in models])
+
+
+_PROGRAMS: dict[str, list[Callable]] = {}
+
+
+class Points:
+    """Draws from `tempered`, with the exact model of `analysis` at them."""
+
+    def __init__(self, analysis: Analysis, tempered: Tempered, scheduler: str | None) -> None:
+        self._analysis, self._tempered, self._scheduler = analysis, tempered, scheduler
+        self._fiducial = model_parameters(analysis)
+        self._usual = emulated_part(analysis, analysis.model)
+        self.anchor = np.asarray(bind(Prediction.__call__, self._usual)(analysis.fiducial))
+        model = model_fingerprint(analysis), analysis.rows.to_arrays(), self._fiducial
+        self._key = fingerprint(model, self.anchor.astype(np.float32), tempered)
+
+    def evaluate(
+        self,
+        sets: list[tuple[int, float]],
+        seed: list[int],
+        checkpoints: Checkpoints | None,
+        report: Report,
+    ) -> list[Evaluated]:
+        """Each set has a number of draws and a temperature. Far and undefined points are dropped."""
+        chunks = [
+            [
+                self._task(min(_CHUNK, count - start), temperature, [*seed, index, start])
+                for start in range(0, count, _CHUNK)
+            ]
+            for index, (count, temperature) in enumerate(sets)
+        ]
+        results = self._run([task for own in chunks for task in own], checkpoints, report)
+        return [self._kept([(task[1], results.pop(task[0])) for task in own]) for own in chunks]
+
+    def _task(self, count: int, temperature: float, seed: list[int]) -> tuple:
+        rng, names = np.random.default_rng(seed), self._tempered.names
+        points = self._tempered.draw(count, temperature, rng, self._allowed)
+        narrow = np.zeros(count, bool)
+        if self._fine is not None:
+            for name in filter(_is_stretch, names):
+                stretch = points[:, names.index(name)]
+                narrow |= stretch < _RESOLVED * self._fiducial[name]
+        return fingerprint(self._key, points), points, narrow
+
+    def _allowed(self, points: np.ndarray) -> np.ndarray:
+        """The only part of a prior that is not a box is its range of Omega_b h^2."""
+        low, high = self._analysis.config.omega_b_h2_range or (0, np.inf)
+        params = self._fiducial | dict(zip(self._tempered.names, points.T, strict=True))
+        density = params["Omega_b"] * (params["H0"] / 100) ** 2 + np.zeros(len(points))
+        return (low <= density) & (density <= high)
+
+    def _run(
+        self, tasks: list[tuple], checkpoints: Checkpoints | None, report: Report
+    ) -> dict[str, np.ndarray]:
+        stored = {key: checkpoints.load(key) for key, *_ in tasks} if checkpoints else {}
+        results = {key: arrays["results"] for key, arrays in stored.items() if arrays}
+        total = sum(len(task[1]) for task in tasks)
+
+        def show() -> None:
+            done = sum(map(len, results.values()))
+            report(f"Evaluating the exact model: {done} of {total} points", done / total)
+
+        show()
+        names = self._tempered.names
+        fixed = tuple(item for item in self._fiducial.items() if item[0] not in names)
+        exact = _Exact(self._key, names, fixed, self._usual, self._fine)
+        missing = [task for task in tasks if task[0] not in results]
+        for (key, *_), result in run_tasks(exact, missing, self._scheduler):
+            results[key] = result
+            if checkpoints:
+                checkpoints.save(key, {"results": result})
+            show()
+        return results
+
+    def _kept(self, chunks: list[tuple[np.ndarray, np.ndarray]]) -> Evaluated:
+        precision, count = self._analysis.uncertainty.precision, 0
+        for index, (points, results) in enumerate(chunks):
+            keep = delta_chi2(results[:, :-1] - self.anchor, precision) <= MOST_CHI2
+            chunks[index], count = (points[keep], results[keep]), count + len(points)
+        points, results = map(np.concatenate, zip(*chunks, strict=True))
+        if len(points) < _LEAST_KEPT * count:
+            raise RunError(
+                f"Only {len(points)} of {count} tempered points have a model within delta chi2 = "
+                f"{MOST_CHI2:g} of the fiducial one. Narrow the priors of weakly measured "
+                "parameters, or give the run whose covariance to temper."
+            )
+        params = {name: np.full(len(points), value) for name, value in self._fiducial.items()}
+        params |= zip(self._tempered.names, points.T, strict=True)
+        return Evaluated(params, results[:, :-1], results[:, -1].astype(float), count - len(points))
+
+    @cached_property
+    def _fine(self) -> Prediction | None:
+        """The model on grids for the narrowest lens n(z) that are drawn, if the usual will not do.
+
+        There the usual grids alias, and their noise cannot be learnt.
+        """
+        analysis, tempered = self._analysis, self._tempered
+        reach = 3 * np.sqrt(TRAINING_TEMPERATURE * np.diag(tempered.covariance))
+        least = zip(tempered.names, np.maximum(tempered.centre - reach, tempered.low), strict=True)
+        shares = {n: x / self._fiducial[n] / _RESOLVED for n, x in least if _is_stretch(n)}
+        build = partial(build_model, analysis.config, analysis.survey)
+        floor = _NARROWEST
+        while max(floor, min(shares.values(), default=1)) < 1:
+            narrowed = {n: self._fiducial[n] * np.clip(x, floor, 1) for n, x in shares.items()}
+            with suppress(DataError):  # finer than any grid that the model will build
+                model = build(analysis.fiducial | narrowed, analysis.uncertainty.delta_chi2)
+                return emulated_part(analysis, model)
+            floor *= 1.5
+        return None
+
+
+def _is_stretch(name: str) -> bool:
+    return name.startswith("stretch_lens_")
