@@ -72,9 +72,6 @@ def tempered_posterior(
     analysis: Analysis, names: tuple[str, ...], covariance: np.ndarray
 ) -> Tempered:
     low, high = np.array([analysis.wide_prior.bounds[name] for name in names]).T
-    for index, name in enumerate(names):
-        if _is_stretch(name) and low[index] == analysis.domain.get(name, [None])[0]:
-            low[index] = -np.inf  # that limit is the grids', and not the user's
     centre = np.clip([analysis.fiducial[name] for name in names], low, high)
     return Tempered(names, centre, covariance, low, high)
 
@@ -131,7 +128,7 @@ class Points:
         checkpoints: Checkpoints | None,
         report: Report,
     ) -> list[Evaluated]:
-        """Each set has a number of draws and a temperature. Far and undefined points are dropped."""
+        """A set is a number of draws and a temperature. Far and undefined points are dropped."""
         chunks = [
             [
                 self._task(min(_CHUNK, count - start), temperature, [*seed, index, start])
