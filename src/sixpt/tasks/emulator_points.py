@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import jax
@@ -13,6 +13,7 @@ from jax import Array
 from sixpt.analysis import Analysis
 from sixpt.assembly.emulator import emulated_part, model_fingerprint, model_parameters
 from sixpt.assembly.model import build_model
+from sixpt.config.parameters import Parameter
 from sixpt.emulator.checkpoints import Checkpoints
 from sixpt.emulator.fitting import Evaluated
 from sixpt.emulator.tempered import MOST_CHI2, TRAINING_TEMPERATURE, Tempered
@@ -33,7 +34,7 @@ _CHUNK = 5000  # points in one task
 _LAPLACE_DRAWS = 4096
 _LEAST_KEPT = 0.1
 _RESOLVED = 0.6  # the model's grids resolve a lens n(z) down to this share of its fiducial stretch
-_NARROWEST = 0.15  # the least share for which finer grids are laid out
+_NARROWEST = (0.2, 0.4)  # the shares for which finer grids are laid out: the first that can be
 
 
 def laplace_covariance(analysis: Analysis, names: tuple[str, ...]) -> np.ndarray:
@@ -204,15 +205,20 @@ class Points:
         analysis, tempered = self._analysis, self._tempered
         reach = 3 * np.sqrt(TRAINING_TEMPERATURE * np.diag(tempered.covariance))
         least = zip(tempered.names, np.maximum(tempered.centre - reach, tempered.low), strict=True)
-        shares = {n: x / self._fiducial[n] / _RESOLVED for n, x in least if _is_stretch(n)}
-        build = partial(build_model, analysis.config, analysis.survey)
-        floor = _NARROWEST
-        while max(floor, min(shares.values(), default=1)) < 1:
-            narrowed = {n: self._fiducial[n] * np.clip(x, floor, 1) for n, x in shares.items()}
+        shares = {name: x / self._fiducial[name] for name, x in least if _is_stretch(name)}
+        for floor in _NARROWEST * (min(shares.values(), default=1) < _RESOLVED):
+            priors = {
+                name: Parameter(flat=(self._fiducial[name] * max(share, floor), 1e3))
+                for name, share in shares.items()
+            }
+            config = analysis.config.model_copy(
+                update={"parameters": analysis.config.parameters | priors}
+            )
             with suppress(DataError):  # finer than any grid that the model will build
-                model = build(analysis.fiducial | narrowed, analysis.uncertainty.delta_chi2)
+                model = build_model(
+                    config, analysis.survey, analysis.fiducial, analysis.uncertainty.delta_chi2
+                )
                 return emulated_part(analysis, model)
-            floor *= 1.5
         return None
 
 
