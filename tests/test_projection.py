@@ -127,7 +127,9 @@ def test_the_n5k_challenge(data_folder, monkeypatch):
 
 def test_the_one_loop_terms_match_fast_pt(demo):
     fastpt = pytest.importorskip("fastpt")
-    today = jax.jit(lambda log_k: demo.linear(demo.fiducial).linear_power_today().dimensionless(log_k))
+    today = jax.jit(
+        lambda log_k: demo.linear(demo.fiducial).linear_power_today().dimensionless(log_k)
+    )
     ours = jax.jit(one_loop.OneLoop().__call__)(today(one_loop.LOG_K)[0])
 
     k = np.geomspace(1e-4, 1e3, 2800)
@@ -136,7 +138,7 @@ def test_the_one_loop_terms_match_fast_pt(demo):
     a_0e, c_0e, a_0e0e, a_0b0b = theirs.IA_ta(power, C_window=0.75)
     a_e2, b_e2, d_ee, d_bb = theirs.IA_mix(power, C_window=0.75)
     a_ee, a_bb = theirs.IA_tt(power, C_window=0.75)
-    expected = [a_0e + c_0e, a_e2 + b_e2, a_0e0e, a_0b0b, d_ee, d_bb, a_ee, a_bb]
+    expected = [a_0e + c_0e, a_e2 + b_e2, a_0e0e, d_ee, a_ee, a_0b0b, d_bb, a_bb]
 
     k_out = np.exp(one_loop.LOG_K_OUT)
     wanted = (k_out >= 0.01) & (k_out <= 10)

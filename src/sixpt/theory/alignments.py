@@ -12,7 +12,7 @@ from sixpt.cosmology.table import Params
 from sixpt.survey.rows import Pair, Tracer
 from sixpt.theory import one_loop
 from sixpt.theory.kernels import Kernels
-from sixpt.theory.limber import Limber, Term, limber_parts, limber_rows
+from sixpt.theory.limber import Limber
 from sixpt.theory.lookup import lagrange_lookup
 from sixpt.theory.radial import RadialGrid
 
@@ -46,29 +46,15 @@ class Tatt(eqx.Module):
 
     sources: tuple[Tracer, ...] = eqx.field(static=True)
     loops: one_loop.OneLoop
-    with_linear: Limber
-    with_quadratic: Limber | None  # E modes, then B modes, along its multipole axis
-    shear_rows: np.ndarray  # the pairs of two sources
+    limber: Limber
+    shear: np.ndarray  # (pairs of two sources, pairs): picks them
 
     def __init__(self, tracers: Sequence[Tracer], pairs: Sequence[Pair], nu: np.ndarray) -> None:
         self.sources = tuple(tracer for tracer in tracers if tracer.kind == "source")
         self.loops = one_loop.OneLoop()
-        has_density, f = [tracer.kind == "lens" for tracer in tracers], 1 - 0.25 / nu**2
-        terms = [
-            Term(index, part, (2 * len(tracers) + self.sources.index(source), f))
-            for index, pair in enumerate(pairs)
-            for other, source in (pair, pair[::-1])
-            if source in self.sources
-            for part in limber_parts(tracers.index(other), has_density, nu, exact=False)
-        ]
-        self.with_linear = Limber(terms, len(pairs), nu)
-        shear = [index for index, pair in enumerate(pairs) if set(pair) <= set(self.sources)]
-        self.shear_rows = np.array(shear, dtype=np.int32)
-        terms = [
-            Term(index, *((self.sources.index(source), np.tile(f, 2)) for source in pairs[row]))
-            for index, row in enumerate(shear)
-        ]
-        self.with_quadratic = Limber(terms, len(shear), np.tile(nu, 2)) if shear else None
+        rows = [(tracers.index(a), tracers.index(b)) for a, b in pairs]
+        self.limber = Limber([tracer.kind == "lens" for tracer in tracers], rows, nu)
+        self.shear = np.eye(len(pairs))[[set(pair) <= set(self.sources) for pair in pairs]]
 
     def __call__(
         self, spectra: Array, cosmology: Cosmology, kernels: Kernels, grid: RadialGrid, log_k: Array
@@ -80,30 +66,27 @@ class Tatt(eqx.Module):
         params, (n_nodes, n_nu) = cosmology.params, log_k.shape
         table = self.loops(cosmology.linear_power_today().dimensionless(one_loop.LOG_K)[0])
         position = (log_k.ravel() - one_loop.LOG_K_OUT[0]) / one_loop.STEP
-        power = lagrange_lookup(table.T, position, 4).reshape(n_nodes, n_nu, -1)
+        power = lagrange_lookup(table.T, position, 4).T.reshape(-1, n_nu)
+        with_linear, e_modes, b_modes = jnp.split(power, [2 * n_nodes, 5 * n_nodes])
 
         # The grid interpolates a power that grows as a^2, and these do not grow at all.
         weights = grid.power_weights / (1 + grid.power_nodes.z) ** 2
-        common = kernels.chi * kernels.d_chi * kernels.growth**4 * (1 + kernels.z) ** 2
+        measure = kernels.chi * kernels.d_chi * kernels.growth**4 * (1 + kernels.z) ** 2
         density = params["b_TA"] * linear_alignment(params, kernels.z, kernels.growth)
         torque = torque_alignment(params, kernels.z, kernels.growth)
 
-        def weighted(*amplitudes: Array) -> Array:
-            return jnp.hstack([weights * (common * each)[:, None] for each in amplitudes])
+        def at_nodes(products: Array, *amplitudes: Array) -> Array:
+            scaled = products[:, None] * (measure * jnp.stack(amplitudes))
+            return (scaled.reshape(-1, len(measure)) @ weights).reshape(
+                -1, len(amplitudes) * n_nodes
+            )
 
-        calibration = 1 + jnp.array([[params[f"m_{source.bin}"]] for source in self.sources])
-        shapes = calibration * kernels.galaxies[: len(self.sources)]
-        spectra += self.with_linear(
-            jnp.concatenate([limber_rows(kernels), shapes]),
-            weighted(density, torque),
-            power[..., :2].transpose(2, 0, 1).reshape(-1, n_nu),
-        )
-        if self.with_quadratic is None:
-            return spectra
-        squared = power[..., 2:].reshape(n_nodes, n_nu, 3, 2).transpose(2, 0, 3, 1)
-        modes = self.with_quadratic(
-            shapes,
-            weighted(density**2, 2 * density * torque, torque**2),
-            squared.reshape(-1, 2 * n_nu),
-        )
-        return jnp.concatenate([spectra.at[self.shear_rows].add(modes[:, :n_nu]), modes[:, n_nu:]])
+        calibration = [[1 + params[f"m_{source.bin}"]] for source in self.sources]
+        others = [[0.0]] * (len(kernels.tracers) - len(self.sources))
+        shapes = jnp.array(calibration + others) * kernels.galaxies
+        linear, products = kernels.density + kernels.lensing, self.limber.products
+        mixed = at_nodes(products(linear, shapes) + products(shapes, linear), density, torque)
+        squared = self.shear @ products(shapes, shapes)
+        squared = at_nodes(squared, density**2, 2 * density * torque, torque**2)
+        spectra += (mixed @ with_linear + self.shear.T @ (squared @ e_modes)) * self.limber.factor
+        return jnp.concatenate([spectra, squared @ b_modes * (self.shear @ self.limber.factor)])

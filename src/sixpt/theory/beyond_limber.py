@@ -10,6 +10,7 @@ Limber term uses the very same power and kernels, and their errors cancel.
 from collections.abc import Callable, Collection, Sequence
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -19,12 +20,10 @@ from scipy.special import erfc
 from sixpt.numerics.interpolation import spaced_nodes, spline_basis
 from sixpt.theory.bessel import BAND, bessel_responses
 from sixpt.theory.kernels import Kernels
-from sixpt.theory.limber import take_rows
-from sixpt.theory.lookup import fractional_index, lagrange_lookup
+from sixpt.theory.limber import RowPair
+from sixpt.theory.lookup import fractional_index, lagrange_lookup, repeated, take_rows
 from sixpt.theory.multipoles import between
 from sixpt.theory.resolution import Profile, log_distance_step, rough_distance
-
-RowPair = tuple[int, int]
 
 _LOW_K = 0.6  # how far ln k reaches below the least of Limber's k = nu / chi
 _NEAREST = 0.02  # the redshift below which Limber's result stands, for all but shallow surveys
@@ -41,12 +40,12 @@ class BeyondLimber(eqx.Module):
     length: int = eqx.field(static=True)  # of the FFT
     n_low: int = eqx.field(static=True)
     farthest_cell: int = eqx.field(static=True)
-    selection: np.ndarray  # (3 x tracers, 3 x fields): density, velocity and lensing of each
+    selection: np.ndarray  # (3 x fields, 3 x tracers): density, velocity and lensing of each
     fade: np.ndarray  # (distances, 1): takes the kernels smoothly to zero at the near end
     bessel: np.ndarray  # (3, multipoles, 1, frequencies)
     log_k_chi: np.ndarray  # ln(k x the farthest distance) of every wavenumber
     wavenumbers: np.ndarray  # (multipoles, wavenumbers of each): positions in `log_k_chi`
-    fields: np.ndarray  # (2, pairs)
+    sides: np.ndarray  # (2, pairs, fields): picks each pair's first field, and its second
     products: np.ndarray  # (pairs,): positions among all products of two fields
     limber_factor: np.ndarray  # (pairs, multipoles)
     to_nodes: np.ndarray  # (multipoles, the model's multipole nodes)
@@ -65,13 +64,12 @@ class BeyondLimber(eqx.Module):
             for pair in pairs
         ]
         fields = sorted({field for pair in sides for field in pair})
-        self.fields = np.array(
-            [[fields.index(side) for side in pair] for pair in sides], np.int32
-        ).T
-        self.products = self.fields[0] * len(fields) + self.fields[1]
-        self.selection = np.zeros((3 * len(profiles), 3 * len(fields)))
+        rows = np.array([[fields.index(side) for side in pair] for pair in sides], np.int32).T
+        self.sides = np.eye(len(fields))[rows]
+        self.products = rows[0] * len(fields) + rows[1]
+        self.selection = np.zeros((3 * len(fields), 3 * len(profiles)))
         for column, (row, moving) in enumerate(fields):
-            self.selection[row :: len(profiles), column :: len(fields)] = np.diag([1, moving, 1])
+            self.selection[column :: len(fields), row :: len(profiles)] = np.diag([1, moving, 1])
 
         used = [profiles[row] for row, _ in fields]
         shallowest = min(profile.z_mean for profile in used)
@@ -112,19 +110,33 @@ class BeyondLimber(eqx.Module):
         farthest = kernels.chi[self.farthest_cell]
         position = fractional_index(kernels.chi, farthest * np.exp(-self.step * np.arange(n_chi)))
         parts = jnp.concatenate([kernels.density, kernels.velocity, kernels.lensing])
-        parts = (parts * (kernels.chi * kernels.growth)).T @ self.selection
-        parts = (lagrange_lookup(parts, position, 6) * self.fade).T.reshape(3, -1, n_chi)
+        parts = (self.selection @ parts) * (kernels.chi * kernels.growth)
+        parts = (lagrange_lookup(parts.T, position, 6) * self.fade).T.reshape(3, -1, n_chi)
         power = take_rows(linear_power(self.log_k_chi - jnp.log(farthest)), self.wavenumbers)
 
-        modes = jnp.fft.rfft(parts, self.length)
-        mixed = sum(modes[part] * self.bessel[part] for part in range(3))
-        transforms = jnp.fft.irfft(mixed, self.length)[..., :n_k]
-        exact = jnp.einsum("lak,lbk->lab", transforms * power[:, None], transforms)
-        exact = take_rows(exact.reshape(len(power), -1).T, self.products)
+        mixed = repeated(jnp.fft.rfft(parts, self.length), len(power), 1) * self.bessel
+        transforms = jnp.fft.irfft(sum(jnp.unstack(mixed)), self.length)[..., :n_k]
+        exact = _weighted_products(transforms, power).reshape(len(power), -1)
 
-        first, second = (take_rows(parts[0] + parts[2], side) for side in self.fields)
+        first, second = (side @ (parts[0] + parts[2]) for side in self.sides)
         limber = (first * second) @ power[:, self.n_low : self.n_low + n_chi].T
-        return (exact - limber * self.limber_factor) @ self.to_nodes
+        return (take_rows(exact.T, self.products) - limber * self.limber_factor) @ self.to_nodes
+
+
+@jax.custom_jvp
+def _weighted_products(transforms: Array, power: Array) -> Array:
+    """(multipoles, fields, fields): sums over k, of (multipoles, fields, k) and (multipoles, k)."""
+    return jnp.einsum("lak,lbk->lab", transforms * power[:, None], transforms)
+
+
+@_weighted_products.defjvp
+def _symmetric_derivative(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """The result is symmetric, so its derivative takes one matrix product in place of two."""
+    (transforms, power), (d_transforms, d_power) = primals, tangents
+    change = d_transforms * power[:, None]
+    change += transforms * repeated(d_power / 2, transforms.shape[1], 1)
+    half = jnp.einsum("lak,lbk->lab", change, transforms)
+    return _weighted_products(transforms, power), half + half.mT
 
 
 def _multipole_offsets(

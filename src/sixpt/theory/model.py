@@ -13,7 +13,7 @@ from sixpt.cosmology.table import Params
 from sixpt.survey.rows import PROBES
 from sixpt.survey.survey import ARCMIN, Survey
 from sixpt.theory.curves import Curves
-from sixpt.theory.limber import take_rows
+from sixpt.theory.lookup import take_rows
 from sixpt.theory.multipoles import Multipoles, e_mode_factor
 from sixpt.theory.resolution import LARGE_SKY_FRACTION, precision_for
 from sixpt.theory.spectra import Physics, PowerRatio, Spectra, survey_multipoles
@@ -34,8 +34,7 @@ class TwoPointModel(eqx.Module):
     multipoles: Multipoles = eqx.field(static=True)
     linear: LinearTheory
     spectra: Spectra
-    segment_pair: np.ndarray  # (segments,)
-    b_modes: np.ndarray  # (segments, B-mode spectra): the sign with which each enters, or 0
+    mixing: np.ndarray  # (segments, spectra): the sign with which each spectrum enters, or 0
     transform: np.ndarray  # (segments, most rows in a segment, multipole nodes)
     row_position: np.ndarray  # (rows,): where each row lies among the segments' outputs
     offset: np.ndarray
@@ -64,12 +63,12 @@ class TwoPointModel(eqx.Module):
         self.multipoles = multipoles
         self.linear = linear_theory()
         self.spectra = Spectra(survey, pairs, multipoles, precision, nonlinear, physics)
-        self.segment_pair = np.array([pairs.index(pair) for _, pair in rows.segments], np.int32)
-        self.b_modes = np.zeros((len(rows.segments), len(self.spectra.b_pairs)))
+        self.mixing = np.zeros((len(rows.segments), len(self.spectra.labels)))
         for segment, (probe, pair) in enumerate(rows.segments):
+            self.mixing[segment, pairs.index(pair)] = 1
             if pair in self.spectra.b_pairs:
                 sign = _B_MODE_SIGN.get(PROBES[probe].spins, 0.0)
-                self.b_modes[segment, self.spectra.b_pairs.index(pair)] = sign
+                self.mixing[segment, len(pairs) + self.spectra.b_pairs.index(pair)] = sign
 
         longest = max(map(len, rows.segments.values()))
         self.transform = np.zeros((len(rows.segments), longest, len(multipoles.nu)))
@@ -90,10 +89,7 @@ class TwoPointModel(eqx.Module):
         if adjust_spectra is not None:
             curves = Curves({"ell": self.multipoles.nu - 0.5}, self.spectra.labels, spectra)
             spectra = adjust_spectra(curves).array
-        by_segment = take_rows(spectra, self.segment_pair)
-        if self.spectra.b_pairs:
-            by_segment += self.b_modes @ spectra[len(self.spectra.pairs) :]
-        segments = jnp.einsum("srl,sl->sr", self.transform, by_segment)
+        segments = jnp.einsum("srl,sl->sr", self.transform, self.mixing @ spectra)
         return take_rows(segments.ravel(), self.row_position) - self.offset
 
 

@@ -22,10 +22,10 @@ TERMS = (
     "matter_density",  # A_0|0E + C_0|0E
     "matter_torque",  # A_0|E2 + B_0|E2
     "density_density_e",  # A_0E|0E
-    "density_density_b",  # A_0B|0B
     "density_torque_e",  # D_0E|E2
-    "density_torque_b",  # D_0B|B2
     "torque_torque_e",  # A_E2|E2
+    "density_density_b",  # A_0B|0B
+    "density_torque_b",  # D_0B|B2
     "torque_torque_b",  # A_B2|B2
 )
 
@@ -88,7 +88,7 @@ def _loop_coefficients() -> np.ndarray:
     density, torque = _operators(q[:, :, None], q[:, None, :])
     mu = q.T @ q
     # F2 = 5/7 + 2/7 mu^2 + mu/2 (q1/q2 + q2/q1); its two odd terms integrate to the same.
-    squares = [*density**2, *density * torque, *torque**2]
+    squares = [x for d, t in zip(density, torque, strict=True) for x in (d * d, d * t, t * t)]
     even = [(5 + 2 * mu**2) / 7 * kernel[0] for kernel in (density, torque)] + squares
     odd = [mu * kernel[0] for kernel in (density, torque)] + [0 * mu] * len(squares)
 

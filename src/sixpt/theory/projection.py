@@ -6,9 +6,9 @@ import equinox as eqx
 import numpy as np
 from jax import Array
 
-from sixpt.theory.beyond_limber import BeyondLimber, RowPair
+from sixpt.theory.beyond_limber import BeyondLimber
 from sixpt.theory.kernels import Kernels
-from sixpt.theory.limber import Limber, Term, limber_parts, limber_rows
+from sixpt.theory.limber import Limber, RowPair
 from sixpt.theory.resolution import Profile
 
 
@@ -21,7 +21,7 @@ class Projection(eqx.Module):
 
     limber: Limber
     beyond_limber: BeyondLimber | None
-    exact_rows: np.ndarray | None  # None if every pair is exact
+    placement: np.ndarray | None  # (pairs, exact pairs); None if every pair is exact
 
     def __init__(
         self,
@@ -33,16 +33,9 @@ class Projection(eqx.Module):
         non_limber: Collection[RowPair] = (),
         redshift_space: Collection[RowPair] = (),
     ) -> None:
-        has_density = [profile.has_density for profile in profiles]
-        terms = [
-            Term(index, first, second)
-            for index, pair in enumerate(pairs)
-            for first in limber_parts(pair[0], has_density, nu, pair in non_limber)
-            for second in limber_parts(pair[1], has_density, nu, pair in non_limber)
-        ]
-        self.limber = Limber(terms, len(pairs), nu)
+        self.limber = Limber([profile.has_density for profile in profiles], pairs, nu)
         exact = [index for index, pair in enumerate(pairs) if pair in non_limber]
-        self.exact_rows = None if len(exact) == len(pairs) else np.array(exact, dtype=np.int32)
+        self.placement = None if len(exact) == len(pairs) else np.eye(len(pairs))[:, exact]
         self.beyond_limber = None
         if exact:
             self.beyond_limber = BeyondLimber(
@@ -61,13 +54,9 @@ class Projection(eqx.Module):
         `power` is Delta^2(nu / chi) as (power nodes, multipoles), which `power_weights` carry to
         the cells. `linear_power` gives Delta^2 at z = 0 from ln k.
         """
-        weights = power_weights * (kernels.chi * kernels.d_chi)[:, None]
-        spectra = self.limber(limber_rows(kernels), weights, power)
+        measure = kernels.chi * kernels.d_chi
+        spectra = self.limber(kernels.density + kernels.lensing, measure, power_weights, power)
         if self.beyond_limber is None:
             return spectra
         correction = self.beyond_limber(kernels, linear_power)
-        if self.exact_rows is None:
-            return spectra + correction
-        return spectra.at[self.exact_rows].add(
-            correction, unique_indices=True, mode="promise_in_bounds", wrap_negative_indices=False
-        )
+        return spectra + (correction if self.placement is None else self.placement @ correction)

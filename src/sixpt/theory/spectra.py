@@ -76,7 +76,7 @@ class Spectra(eqx.Module):
         )
         aligned = physics.tatt and any(t.kind == "source" for pair in pairs for t in pair)
         self.tatt = Tatt(tracers, pairs, multipoles.nu) if aligned else None
-        self.b_pairs = tuple(pairs[row] for row in self.tatt.shear_rows) if self.tatt else ()
+        self.b_pairs = tuple(p for p in pairs if aligned and p[0].kind == p[1].kind == "source")
 
     @property
     def labels(self) -> list[Label]:
