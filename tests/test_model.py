@@ -182,6 +182,15 @@ def test_a_bad_projection_is_refused(projection, message):
         sixpt.load("demo", {"projection": projection})
 
 
+def test_the_grids_follow_the_prior_of_a_stretch_and_give_nan_far_below_it(demo):
+    def clustering(stretch):
+        overrides = {"probes": ["w"], "baryons": None, "parameters.stretch_lens_3": stretch}
+        return sixpt.load("demo", overrides).predict({"stretch_lens_3": 0.2})
+
+    assert np.isnan(demo.predict({"stretch_lens_3": 0.2})).any()
+    np.testing.assert_allclose(clustering({"flat": [0.2, 1.8]}), clustering(0.2), rtol=5e-3)
+
+
 def test_an_n_of_z_too_narrow_to_integrate_is_refused():
     narrow = {"survey.lenses.gaussians": [[0.3, 0.07], [0.5, 0.0002], [0.7, 0.07]]}
     with pytest.raises(sixpt.SixptError, match=r"narrow|gaussians"):

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from sixpt.tasks.profile import profile
     from sixpt.tasks.psf import fit_psf
     from sixpt.tasks.starter import starter_config
+    from sixpt.theory.tabulated import Projector, project
 
 jax.config.update("jax_enable_x64", True)
 
@@ -35,6 +36,7 @@ __all__ = [
     "Analysis",
     "Covariance",
     "MockSurvey",
+    "Projector",
     "Run",
     "SixptError",
     "check",
@@ -54,6 +56,7 @@ __all__ = [
     "power_delta_chi2",
     "prediction_table",
     "profile",
+    "project",
     "signal_to_noise",
     "simulate",
     "starter_config",
@@ -91,6 +94,8 @@ _HOMES = {
     "omega_m_s8_shift": "sixpt.inference.comparison",
     "tension": "sixpt.inference.comparison",
     "measure_catalogues": "sixpt.tasks.measure",
+    "Projector": "sixpt.theory.tabulated",
+    "project": "sixpt.theory.tabulated",
     "MockSurvey": "sixpt.tasks.mock",
     "fit_psf": "sixpt.tasks.psf",
     "Run": "sixpt.inference.run",

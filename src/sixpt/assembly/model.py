@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from numpy.typing import ArrayLike
 
 from sixpt.assembly.cosmology import build_nonlinear
+from sixpt.assembly.power_range import _reach
 from sixpt.config.model import pair_kind
 from sixpt.config.schema import Config
 from sixpt.survey.footprint import FULL_SKY_DEG2
@@ -38,12 +39,21 @@ def build_model(
         pairs = {pair for _, pair in survey.rows.segments}
         return {(a, b) for a, b in pairs if pair_kind(a.kind, b.kind) in kinds}
 
+    stretches = (name for name in fiducial if name.startswith("stretch_"))
     physics = Physics(
         non_limber=pairs_of(config.projection.non_limber),
         redshift_space=pairs_of(config.projection.distorted),
         tatt=config.intrinsic_alignment == "tatt",
         fiducial=fiducial,
+        least={name: _reach(config, name, fiducial[name])[0] for name in stretches},
     )
+    nonlinear = build_nonlinear(config)
+    return TwoPointModel(survey, config.precision, nonlinear, physics, _sky_fraction(config))
+
+
+def _sky_fraction(config: Config) -> float:
+    """As the config states it. It only sets the sampling, so no mask is read for it."""
     footprint = config.covariance.footprint
-    f_sky = footprint.area_deg2 / FULL_SKY_DEG2 if footprint else LARGE_SKY_FRACTION
-    return TwoPointModel(survey, config.precision, build_nonlinear(config), physics, f_sky)
+    if footprint and footprint.area_deg2:
+        return footprint.area_deg2 / FULL_SKY_DEG2
+    return (footprint and footprint.f_sky) or LARGE_SKY_FRACTION

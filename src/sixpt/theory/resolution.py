@@ -22,6 +22,7 @@ class Profile(NamedTuple):
     z_mean: float
     z_max: float
     cumulative: Callable[[np.ndarray], np.ndarray] | None
+    stretch: float = 1.0  # of the n(z) in `cumulative`
 
 
 def rough_distance(z: np.ndarray | float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The angular spectra of a survey's tracer pairs at one cosmology."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -27,13 +27,15 @@ PowerRatio = Callable[[Array, Array], Array]
 class Physics:
     """What the spectra include beyond Limber's approximation and the linear alignment.
 
-    The grids resolve each n(z) as it is shifted and stretched at the `fiducial` point.
+    The grids resolve each n(z) as it is shifted and stretched at the `fiducial` point, and down to
+    the `least` value of each stretch.
     """
 
     non_limber: Collection[Pair] = ()
     redshift_space: Collection[Pair] = ()
     tatt: bool = False
-    fiducial: Mapping[str, float] | None = None
+    fiducial: Mapping[str, float] = field(default_factory=dict)
+    least: Mapping[str, float] = field(default_factory=dict)
 
 
 class Spectra(eqx.Module):
@@ -63,10 +65,11 @@ class Spectra(eqx.Module):
 
         self.pairs = tuple(pairs)
         self.log_nu = np.log(multipoles.nu)
-        self.tracers = Tracers(survey, precision, physics.fiducial)
+        profiles = survey_profiles(survey, physics.fiducial, physics.least)
+        self.tracers = Tracers(survey, profiles, precision)
         self.nonlinear = nonlinear or Halofit()
         self.projection = Projection(
-            survey_profiles(survey, physics.fiducial),
+            profiles,
             as_rows(pairs),
             self.tracers.grid.cells.z,
             multipoles.nu,

@@ -1,6 +1,6 @@
 """Radial kernels of sources, lenses and CMB lensing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import equinox as eqx
 import jax
@@ -27,51 +27,55 @@ BIN_PARAMETERS: dict[str, dict[str, float | None]] = {
     "lens": {"dz_lens": 0.0, "stretch_lens": 1.0, "bias": None, "magnification": 0.0},
 }
 
+# Fractions of the stretch that the grids were laid out for.
+_ACCURATE_STRETCH = 0.6
+_LEAST_STRETCH = 0.4
 
-def survey_profiles(survey: Survey, fiducial: Mapping[str, float] | None = None) -> list[Profile]:
-    """The shape of each tracer in use, shifted and stretched as at the `fiducial` point."""
+
+def survey_profiles(
+    survey: Survey, fiducial: Mapping[str, float], least: Mapping[str, float]
+) -> list[Profile]:
+    """The shape of each tracer at the `fiducial` point, narrowed to suit its `least` stretch."""
 
     def profile(tracer: Tracer) -> Profile:
         if tracer == CMB:
             return Profile(str(tracer), False, 2.0, Z_LAST_SCATTERING, None)
-        n, values = survey.redshifts(tracer), fiducial or {}
-        mean = n.mean + values.get(f"dz_{tracer}", 0.0)
-        stretch = values.get(f"stretch_{tracer}", 1.0)
+        n = survey.redshifts(tracer)
+        mean = n.mean + fiducial.get(f"dz_{tracer}", 0.0)
+        stretch = fiducial.get(f"stretch_{tracer}", 1.0)
         if stretch <= 0 or mean <= 0:
             raise ConfigError(
                 f"parameters: {tracer} has a stretch of {stretch:g} and a mean redshift of "
                 f"{mean:g} after its shift. Both must be positive."
             )
+        needed = least.get(f"stretch_{tracer}", stretch) / _ACCURATE_STRETCH
+        narrowed = min(max(needed, stretch / 4), stretch)
         return Profile(
             str(tracer),
             tracer.kind == "lens",
             mean,
             mean + (n.support[1] - n.mean) * stretch,
-            lambda z: n.cumulative(n.mean + (z - mean) / stretch),
+            lambda z: n.cumulative(n.mean + (z - mean) / narrowed),
+            narrowed,
         )
 
     return [profile(tracer) for tracer in survey.rows.tracers]
 
 
 class Tracers(eqx.Module):
-    """Turns a cosmology and the nuisance parameters into `Kernels`.
-
-    The grid resolves each n(z) as it is at the `fiducial` point, or unchanged without one.
-    """
+    """Turns a cosmology and the nuisance parameters into `Kernels`."""
 
     tracers: tuple[Tracer, ...] = eqx.field(static=True)
     grid: RadialGrid
     last_scattering: Redshifts
     cumulative: np.ndarray  # (galaxy bins, points): N(<z) at equal steps from `z_start`
-    z_start: np.ndarray  # (galaxy bins, 1), like the next two
+    z_start: np.ndarray  # (galaxy bins, 1), like the next three
     z_step: np.ndarray
     z_mean: np.ndarray
+    least_stretch: np.ndarray
 
-    def __init__(
-        self, survey: Survey, precision: float, fiducial: Mapping[str, float] | None = None
-    ) -> None:
+    def __init__(self, survey: Survey, profiles: Sequence[Profile], precision: float) -> None:
         self.tracers = survey.rows.tracers
-        profiles = survey_profiles(survey, fiducial)
         refinement = cell_refinement(profiles)
         z_galaxies = max([1.0] + [profile.z_max for profile in profiles if profile.cumulative])
         z_end = Z_LAST_SCATTERING if CMB in self.tracers else 1.3 * z_galaxies + 0.2
@@ -84,6 +88,8 @@ class Tracers(eqx.Module):
         self.cumulative = np.reshape(columns, z.T.shape)
         self.z_start, self.z_step = supports[:, :1], z_step[:, None]
         self.z_mean = np.array([n.mean for n in galaxies])[:, None]
+        stretches = [profile.stretch for profile in profiles if profile.cumulative]
+        self.least_stretch = _LEAST_STRETCH * np.array(stretches)[:, None] / precision
 
     def __call__(self, cosmology: Cosmology) -> Kernels:
         params, cells = cosmology.params, self.grid.cells
@@ -133,7 +139,8 @@ class Tracers(eqx.Module):
         unshifted = self.z_mean + (self.grid.edges - shift - self.z_mean) / stretch
         cumulative = cubic_lookup(self.cumulative, (unshifted - self.z_start) / self.z_step)
         fractions = cell_fractions(cumulative)
-        on_grid = cumulative[:, -2:-1] > 0.999  # else NaN: moved too far to be integrated
+        # NaN if it is too narrow, or moved too far, to be integrated.
+        on_grid = (cumulative[:, -2:-1] > 0.999) & (stretch >= self.least_stretch)
         return fractions / jnp.where(on_grid, fractions.sum(axis=1, keepdims=True), jnp.nan)
 
 
