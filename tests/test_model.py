@@ -9,6 +9,7 @@ from conftest import REFERENCE
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import quad
+from scipy.interpolate import CubicSpline
 from scipy.special import eval_jacobi
 
 import sixpt
@@ -35,7 +36,8 @@ def slope():
     """A random sum of the demo's rows and its gradient, with TATT and every pair beyond Limber."""
     analysis = sixpt.load("demo", TATT | {"baryons": None})
     names = [*analysis.sampled, "mnu", "eta_IA", "stretch_lens_2", "magnification_3"]
-    fiducial = analysis.fiducial | {"A2_IA": 1.0}
+    shifts = {name: 0.003 for name in names if name.startswith("dz_")}  # off the cut at z = 0
+    fiducial = analysis.fiducial | shifts | {"A2_IA": 1.0}
     weights = np.random.default_rng(0).normal(size=len(analysis.rows))
     weights *= analysis.rows.scale ** np.where(analysis.rows.probe == "c_kk", 1.5, 0.8)
 
@@ -114,7 +116,7 @@ def test_power_and_kernels_match_camb(demo, camb, references):
     kernels = demo.kernels(point)
     chi, near = np.asarray(kernels.chi), (kernels.z > 0.2) & (kernels.z < 3)
     for name in ("chi", "growth"):
-        expected = np.interp(kernels.z[near], camb["z"], camb[name])
+        expected = CubicSpline(camb["z"], camb[name])(kernels.z[near])
         np.testing.assert_allclose(getattr(kernels, name)[near], expected, rtol=2e-3)
     galaxies = np.asarray(kernels["source_2", "galaxies"])
     assert np.trapezoid(galaxies, chi) == pytest.approx(1, abs=2e-3)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from numpy.typing import ArrayLike
 
 from sixpt.assembly.cosmology import build_nonlinear
-from sixpt.assembly.power_range import _reach
 from sixpt.config.model import pair_kind
 from sixpt.config.schema import Config
 from sixpt.survey.footprint import FULL_SKY_DEG2
@@ -39,16 +38,30 @@ def build_model(
         pairs = {pair for _, pair in survey.rows.segments}
         return {(a, b) for a, b in pairs if pair_kind(a.kind, b.kind) in kinds}
 
-    stretches = (name for name in fiducial if name.startswith("stretch_"))
     physics = Physics(
         non_limber=pairs_of(config.projection.non_limber),
         redshift_space=pairs_of(config.projection.distorted),
         tatt=config.intrinsic_alignment == "tatt",
         fiducial=fiducial,
-        least={name: _reach(config, name, fiducial[name])[0] for name in stretches},
+        least=_low_values(config),
     )
     nonlinear = build_nonlinear(config)
     return TwoPointModel(survey, config.precision, nonlinear, physics, _sky_fraction(config))
+
+
+def _low_values(config: Config) -> dict[str, float]:
+    """The lower end of each flat prior, or 2 sd below the mean of a Gaussian."""
+    low = {
+        name: prior.mean[index] - 2 * abs(prior.covariance[index][index]) ** 0.5
+        for prior in config.correlated_priors
+        for index, name in enumerate(prior.names)
+    }
+    for name, entry in config.parameters.items():
+        ends = [entry.flat[0]] if entry.flat else []
+        ends += [entry.gaussian[0] - 2 * entry.gaussian[1]] if entry.gaussian else []
+        if ends:
+            low[name] = max(ends)
+    return low
 
 
 def _sky_fraction(config: Config) -> float:

@@ -67,7 +67,7 @@ def log_distance_step(profiles: Sequence[Profile], nearest: float) -> float:
         step = min(step, BAND * fine * 2**14 / max(beyond, 1))
         if step < _WIDEST_LOG_STEP / _MOST_REFINEMENT:
             raise _too_sharp(profile)
-    return step
+    return float(step)
 
 
 def precision_for(bands: Sequence[tuple[float, float, float]], f_sky: float) -> float:

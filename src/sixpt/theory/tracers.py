@@ -27,9 +27,7 @@ BIN_PARAMETERS: dict[str, dict[str, float | None]] = {
     "lens": {"dz_lens": 0.0, "stretch_lens": 1.0, "bias": None, "magnification": 0.0},
 }
 
-# Fractions of the stretch that the grids were laid out for.
-_ACCURATE_STRETCH = 0.6
-_LEAST_STRETCH = 0.4
+_LEAST_STRETCH = 0.5  # as a fraction of the one that the grids were laid out for
 
 
 def survey_profiles(
@@ -48,8 +46,7 @@ def survey_profiles(
                 f"parameters: {tracer} has a stretch of {stretch:g} and a mean redshift of "
                 f"{mean:g} after its shift. Both must be positive."
             )
-        needed = least.get(f"stretch_{tracer}", stretch) / _ACCURATE_STRETCH
-        narrowed = min(max(needed, stretch / 4), stretch)
+        narrowed = min(max(least.get(f"stretch_{tracer}", stretch), stretch / 5), stretch)
         return Profile(
             str(tracer),
             tracer.kind == "lens",
