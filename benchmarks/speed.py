@@ -18,6 +18,7 @@ import jax  # noqa: E402
 import numpy as np  # noqa: E402
 
 import sixpt  # noqa: E402
+from sixpt.runtime.compiled import bind  # noqa: E402
 from sixpt.survey.rows import PROBES  # noqa: E402
 
 DES = "des-y3-planck-pr4"
@@ -43,17 +44,23 @@ def timed(function, points):
 
 
 def measure(analysis):
-    """Through the public interface, as a user's sampler would call it."""
+    """The value and the gradient through the public interface, and the gradient as runs take it."""
     start = {name: analysis.fiducial[name] for name in analysis.sampled}
     points = [start | {"Omega_m": value} for value in np.linspace(0.27, 0.33, 50).tolist()]
     vectors = [np.array(list(point.values())) for point in points]
-    analysis.posterior  # noqa: B018  (the covariance and the data are not timed)
+    posterior = analysis.posterior  # the covariance and the data are not timed
 
     def log_posterior(vector):
         return analysis.log_posterior(dict(zip(start, vector, strict=True)))
 
-    with_gradient = jax.jit(jax.value_and_grad(log_posterior))
-    return timed(analysis.log_posterior, points), timed(with_gradient, vectors)
+    def of_posterior(posterior, vector):
+        return posterior.log_posterior(dict(zip(start, vector, strict=True)))
+
+    return (
+        timed(analysis.log_posterior, points),
+        timed(jax.jit(jax.value_and_grad(log_posterior)), vectors),
+        timed(bind(jax.value_and_grad(of_posterior, argnums=1), posterior), vectors),
+    )
 
 
 def ccl_vector(analysis):
@@ -120,9 +127,8 @@ def main():
     jax.config.update("jax_enable_compilation_cache", False)
     unit, installed = camb_call_seconds(), camb_call_seconds(installed=True)
     print(f"One CAMB call: {unit:.2f} s in 2.0.5, the unit; {installed:.2f} s as installed")
-    print(
-        f"{'':12} {'log-posterior':>22} {'first call':>10} {'with gradient':>22} {'first call':>10}"
-    )
+    titles = ("log-posterior", "with gradient", "with gradient, in a run")
+    print(" " * 12, *(f"{title:>23} {'first':>7}" for title in titles))
     times = {}
     for name, case in (CASES | MORE_CASES if "--all" in sys.argv else CASES).items():
         times[name] = measure(sixpt.load(*case))
@@ -130,7 +136,7 @@ def main():
             f"{1e3 * t:8.3f} ms = 1/{unit / t:<6.0f} {first:8.1f} s" for first, t in times[name]
         )
         print(f"{name:12}", *cells, flush=True)
-    (_, value), (_, gradient) = times["DES, NLA"]
+    (_, value), (_, gradient), _ = times["DES, NLA"]
     print("Targets for DES, NLA: 1/4000 and 1/1200")
     print(f"A TATT gradient costs {times['DES, TATT'][1][1] / gradient:.2f} of NLA's (limit 2)")
     if "--no-ccl" not in sys.argv:

@@ -83,10 +83,9 @@ def test_every_pair_matches_the_brute_force_integral(projector, index):
     for a, b in spectra:
         scale = np.sqrt(expected[a, a] * expected[b, b])
         error = abs(spectra[a, b][index] - expected[a, b]) / scale
-        print(ELL[index], a, b, f"{error:.3%}")
-        # Lensing kernels reach below z = 0.02, where Limber's result stands.
-        nearby = ELL[index] < 20 and {a, b} & {"shapes", "kappa"}
-        assert error < (0.02 if nearby else 3e-3), (a, b)
+        # The quadrupole of lensing feels even z < 0.005, where Limber's result stands.
+        very_near = ELL[index] == 2 and {a, b} <= {"shapes", "kappa"}
+        assert error < (0.025 if very_near else 3e-3), (a, b)
 
 
 def test_a_projector_takes_new_tables_and_differentiates(projector):

@@ -26,7 +26,9 @@ from sixpt.theory.multipoles import between
 from sixpt.theory.resolution import Profile, log_distance_step, rough_distance
 
 _LOW_K = 0.6  # how far ln k reaches below the least of Limber's k = nu / chi
-_NEAREST = 0.02  # the redshift below which Limber's result stands, for all but shallow surveys
+# The redshift below which Limber's result stands, for all but shallow surveys. The lowest
+# multipoles of two lensing kernels come from very near.
+_NEAREST, _NEAREST_LENSING = 0.02, 0.005
 
 
 class BeyondLimber(eqx.Module):
@@ -40,12 +42,13 @@ class BeyondLimber(eqx.Module):
     length: int = eqx.field(static=True)  # of the FFT
     n_low: int = eqx.field(static=True)
     farthest_cell: int = eqx.field(static=True)
-    selection: np.ndarray  # (3 x fields, 3 x tracers): density, velocity and lensing of each
+    n_fields: int = eqx.field(static=True)
+    selection: np.ndarray  # (parts, 3 x tracers): all lensing, then any density, then velocity
     fade: np.ndarray  # (distances, 1): takes the kernels smoothly to zero at the near end
     bessel: np.ndarray  # (3, multipoles, 1, frequencies)
     log_k_chi: np.ndarray  # ln(k x the farthest distance) of every wavenumber
     wavenumbers: np.ndarray  # (multipoles, wavenumbers of each): positions in `log_k_chi`
-    sides: np.ndarray  # (2, pairs, fields): picks each pair's first field, and its second
+    sides: np.ndarray  # (2, pairs, parts): gives each pair's two Limber kernels
     products: np.ndarray  # (pairs,): positions among all products of two fields
     limber_factor: np.ndarray  # (pairs, multipoles)
     to_nodes: np.ndarray  # (multipoles, the model's multipole nodes)
@@ -64,16 +67,17 @@ class BeyondLimber(eqx.Module):
             for pair in pairs
         ]
         fields = sorted({field for pair in sides for field in pair})
+        fields.sort(key=lambda field: not profiles[field[0]].has_density)
         rows = np.array([[fields.index(side) for side in pair] for pair in sides], np.int32).T
-        self.sides = np.eye(len(fields))[rows]
-        self.products = rows[0] * len(fields) + rows[1]
-        self.selection = np.zeros((3 * len(fields), 3 * len(profiles)))
-        for column, (row, moving) in enumerate(fields):
-            self.selection[column :: len(fields), row :: len(profiles)] = np.diag([1, moving, 1])
+        self.n_fields, self.products = len(fields), rows[0] * len(fields) + rows[1]
+        self.selection, limber_kernels = _parts(profiles, fields)
+        self.sides = limber_kernels[rows]
 
         used = [profiles[row] for row, _ in fields]
         shallowest = min(profile.z_mean for profile in used)
-        nearest = min(_NEAREST, shallowest / 15) / max(precision, 1)
+        lensed = np.array([sum(not profiles[row].has_density for row in pair) for pair in pairs])
+        nearest = _NEAREST_LENSING if 2 in lensed else _NEAREST
+        nearest = min(nearest, shallowest / 15) / max(precision, 1)
         self.step = step = log_distance_step(used, nearest) / precision
         farthest = max(1.1 * profile.z_max + 0.1 for profile in used)
         self.farthest_cell = min(int(np.searchsorted(z_cells, farthest)), len(z_cells) - 1)
@@ -96,7 +100,6 @@ class BeyondLimber(eqx.Module):
         responses[..., lags] = bessel_responses(nu, lags - self.n_low, step)
         self.bessel = np.fft.rfft(responses)[:, :, None]
 
-        lensed = np.array([sum(not profiles[row].has_density for row in pair) for pair in pairs])
         self.limber_factor = (1 - 0.25 / nu**2) ** lensed[:, None]
         inside = np.minimum(nu_nodes, nu[-1])
         weights = spline_basis(np.log(nu), 3)(np.log(inside)) * (nu / inside[:, None]) ** 2
@@ -111,16 +114,39 @@ class BeyondLimber(eqx.Module):
         position = fractional_index(kernels.chi, farthest * np.exp(-self.step * np.arange(n_chi)))
         parts = jnp.concatenate([kernels.density, kernels.velocity, kernels.lensing])
         parts = (self.selection @ parts) * (kernels.chi * kernels.growth)
-        parts = (lagrange_lookup(parts.T, position, 6) * self.fade).T.reshape(3, -1, n_chi)
+        parts = (lagrange_lookup(parts.T, position, 6) * self.fade).T
         power = take_rows(linear_power(self.log_k_chi - jnp.log(farthest)), self.wavenumbers)
 
-        mixed = repeated(jnp.fft.rfft(parts, self.length), len(power), 1) * self.bessel
-        transforms = jnp.fft.irfft(sum(jnp.unstack(mixed)), self.length)[..., :n_k]
+        mixed = self._with_bessel(jnp.fft.rfft(parts, self.length))
+        transforms = jnp.fft.irfft(mixed, self.length)[..., :n_k]
         exact = _weighted_products(transforms, power).reshape(len(power), -1)
 
-        first, second = (side @ (parts[0] + parts[2]) for side in self.sides)
+        first, second = (side @ parts for side in self.sides)
         limber = (first * second) @ power[:, self.n_low : self.n_low + n_chi].T
         return (take_rows(exact.T, self.products) - limber * self.limber_factor) @ self.to_nodes
+
+    def _with_bessel(self, modes: Array) -> Array:
+        """(multipoles, fields, frequencies), from the Fourier modes of the parts."""
+        lensing, others = jnp.split(modes, [self.n_fields])
+        count = self.bessel.shape[1]
+        mixed = repeated(lensing, count, 0) * self.bessel[2]
+        if not len(others):
+            return mixed
+        others = repeated(others.reshape(2, -1, modes.shape[1]), count, 1) * self.bessel[:2]
+        missing = self.n_fields - others.shape[2]
+        return mixed + jnp.pad(sum(jnp.unstack(others)), ((0, 0), (0, missing), (0, 0)))
+
+
+def _parts(
+    profiles: Sequence[Profile], fields: Sequence[tuple[int, bool]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Matrices from the kernels to the parts that are not zero, and on to each Limber kernel."""
+    density, velocity, lensing = np.eye(3 * len(profiles)).reshape(3, len(profiles), -1)
+    lenses = [(row, moving) for row, moving in fields if profiles[row].has_density]
+    selection = [lensing[row] for row, _ in fields] + [density[row] for row, _ in lenses]
+    selection += [velocity[row] * moving for row, moving in lenses]
+    own = np.eye(len(fields), len(lenses))
+    return np.array(selection), np.hstack([np.eye(len(fields)), own, 0 * own])
 
 
 @jax.custom_jvp
