@@ -26,6 +26,7 @@ def null_tests(cross: Mapping[tuple[str, Pair], np.ndarray], tested: np.ndarray)
     """`cross` is (source patch, angle) for each probe and pair; p-values use `tested` angles."""
     tests = []
     for probe, name in _NAMES.items():
+        chosen = {pair: parts for (other, pair), parts in cross.items() if other == probe}
         own = [
             NullTest(
                 name,
@@ -35,10 +36,12 @@ def null_tests(cross: Mapping[tuple[str, Pair], np.ndarray], tested: np.ndarray)
                 parts.sum(axis=0).tolist(),
                 (parts.std(axis=0) * len(parts) ** 0.5).tolist(),
             )
-            for (other, (first, second)), parts in cross.items()
-            if other == probe
+            for (first, second), parts in chosen.items()
         ]
-        tests += [*own, _combined(own)] if len(own) > 1 else own
+        tests += own
+        if len(own) > 1:
+            joint = np.hstack([parts[:, tested] for parts in chosen.values()])
+            tests.append(NullTest(name, "all", joint.shape[1], _overall(own, joint), [], []))
     return tests
 
 
@@ -56,9 +59,10 @@ def zero_sum_p_value(parts: np.ndarray) -> float | None:
     return float(betaincc(points / 2, (patches - points) / 2, np.clip(explained, 0, 1)))
 
 
-def _combined(tests: list[NullTest]) -> NullTest:
-    """By Fisher's method."""
+def _overall(tests: list[NullTest], joint: np.ndarray) -> float | None:
+    """Jointly if the patches allow; or else by Fisher's method, as if the bins were independent."""
+    if joint.any(axis=1).sum() > 2 * joint.shape[1]:
+        return zero_sum_p_value(joint)
     known = [max(test.p_value, 1e-300) for test in tests if test.p_value is not None]
     complete = len(known) == len(tests)
-    p_value = float(chdtrc(2 * len(known), -2 * np.log(known).sum())) if complete else None
-    return NullTest(tests[0].name, "all", sum(test.points for test in tests), p_value, [], [])
+    return float(chdtrc(2 * len(known), -2 * np.log(known).sum())) if complete else None
