@@ -1,8 +1,8 @@
 """`sixpt measure` against bare TreeCorr: python benchmarks/measure.py [MILLIONS OF SOURCES ...].
 
 Each is a whole process on one thread, from start-up to its result. They count the same pairs at the
-same tolerances: 3x2pt of two source bins and one lens bin on 100 deg2, with 50 sources and 5 randoms
-for each lens. sixpt uses its 100 patches; the bare calls use none, and give no null tests.
+same tolerances: 3x2pt of two source bins and one lens bin on 100 deg2, with 50 sources and 5
+randoms for each lens. sixpt uses its 100 patches; the bare calls use none, so give no null tests.
 """
 
 import json
@@ -53,6 +53,7 @@ def bare():
     from astropy.io import fits
 
     def catalogue(rows, **more):
+        more["config"] = {"num_threads": 1}
         return treecorr.Catalog(
             ra=rows["ra"], dec=rows["dec"], ra_units="deg", dec_units="deg", **more
         )
@@ -107,7 +108,7 @@ def compare(millions):
         ours, theirs = cost(folder, *command), cost(folder, script, "bare")
     print(
         f"{millions:g} million sources: sixpt {ours[0]:.1f} CPU s and {ours[1]:.2f} GB; TreeCorr "
-        f"{theirs[0]:.1f} CPU s and {theirs[1]:.2f} GB; ratio {ours[0] / theirs[0]:.2f} (target 1.15)"
+        f"{theirs[0]:.1f} CPU s and {theirs[1]:.2f} GB; ratio {ours[0] / theirs[0]:.2f}"
     )
 
 

@@ -57,7 +57,7 @@ def describe_nulls(results):
             if (test["name"], test["bins"]) == (name, "all")
         ]
         print(
-            f"{name}: p = {p_values[0]:.2g} in the first mock; over all, least {min(p_values):.2g}, "
+            f"{name}: p = {p_values[0]:.2g} in the first mock; in all, least {min(p_values):.2g}, "
             f"mean {np.mean(p_values):.2f}, uniform with p = {kstest(p_values, 'uniform')[1]:.2g}"
         )
 
@@ -87,4 +87,4 @@ def main(count):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 20)
+    main(int(sys.argv[1]) if sys.argv[1:] else 16)

@@ -151,7 +151,7 @@ class PairCounter:
     def _patch(self, field: Field, number: int) -> Any:
         key = field, number
         if key not in self._loaded:
-            self._loaded[key] = catalogue = _catalogue(field, number)
+            self._loaded[key] = catalogue = _catalogue(field, number, self._threads)
             self._room -= catalogue.ntot
             while self._room < 0 and len(self._loaded) > 2:
                 _, oldest = self._loaded.popitem(last=False)
@@ -183,13 +183,12 @@ def _possible_pairs(first: Points, second: Points, same: bool) -> np.ndarray:
     return possible
 
 
-def _catalogue(field: Field, patch: int) -> Any:
+def _catalogue(field: Field, patch: int, threads: int) -> Any:
     rows = field.points.patch(patch).T
     names = {"N": (), "K": ("k",), "G": ("g1", "g2")}[field.kind]
     values = {
         name: (rows[FIRST_VALUE + field.column + index] - field.mean[index]) / field.scale
         for index, name in enumerate(names)
     }
-    return treecorr.Catalog(
-        ra=rows[RA], dec=rows[DEC], w=rows[WEIGHT], ra_units="rad", dec_units="rad", **values
-    )
+    settings = {"ra_units": "rad", "dec_units": "rad", "num_threads": threads}
+    return treecorr.Catalog(ra=rows[RA], dec=rows[DEC], w=rows[WEIGHT], config=settings, **values)
