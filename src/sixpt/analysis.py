@@ -198,7 +198,7 @@ class Analysis(Parts):
                 return method(pytree, fiducial | dict(zip(names, vector, strict=True)))
 
             with jax.core.eval_context():  # outside any trace that the caller is in
-                self._compiled[method, moved] = bind(packed, getattr(self, part), traceable=True)
+                self._compiled[method, moved] = bind(packed, getattr(self, part), "traced")
         return self._compiled[method, moved](vector)
 
 

@@ -18,7 +18,7 @@ from sixpt.assembly.extensions import Extensions, parameters_read, with_default_
 from sixpt.assembly.external import build_external
 from sixpt.assembly.model import build_model
 from sixpt.assembly.observation import apply_cuts, read_observation
-from sixpt.assembly.parameters import declared_values, fiducial_values, point_from
+from sixpt.assembly.parameters import check_domain, declared_values, fiducial_values, point_from
 from sixpt.assembly.priors import build_prior, default_alignment_priors
 from sixpt.config.schema import Config
 from sixpt.cosmology.linear import LinearTheory, linear_theory
@@ -37,8 +37,13 @@ if TYPE_CHECKING:
 
 
 class Parts:
-    def __init__(self, config: Config, extensions: Extensions | None = None) -> None:
+    def __init__(
+        self, config: Config, extensions: Extensions | None = None, like: "Parts | None" = None
+    ) -> None:
+        """`like` differs only in its data, and lends its covariance, prior and compiled models."""
         keep_compiled_programs()
+        self._like = like
+        self._models: dict[Any, TwoPointModel] = like._models if like else {}
         fetch(config.strings())
         self.extensions = extensions or Extensions()
         self.external = build_external(config)
@@ -49,7 +54,11 @@ class Parts:
         self.rows = self.survey.rows
         self.domain = _intersection(cosmology_domain(config), self.external.domain)
         self._gravity_fiducial = fiducial_values(config, self.observation.whole, self.survey)
-        self.uncertainty = Uncertainty(config, self.observation, self._gravity_fiducial)
+        self.uncertainty: Uncertainty = (
+            like.uncertainty
+            if like
+            else Uncertainty(config, self.observation, self._gravity_fiducial)
+        )
         self.baryons = Feedback(
             config, self.observation, self.uncertainty, self._gravity_fiducial, lambda: self.model
         )
@@ -97,7 +106,7 @@ class Parts:
 
     @cached_property
     def prior(self) -> Prior:
-        return self.baryons.inform(self.wide_prior)
+        return self._like.prior if self._like else self.baryons.inform(self.wide_prior)
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -115,10 +124,11 @@ class Parts:
         if self.observation.values is not None:
             return _read_only(self.observation.values[self.observation.kept] + psf)
         assert self.truth is not None and self.config.data.simulate is not None
-        prediction = self.prediction
-        if scenario := self.baryons.data_scenario:
-            prediction = self._prediction(np.zeros((0, len(self.rows))), scenario)
-        data = np.array(bind(Prediction.__call__, prediction)(self.truth))
+        pcs, scenario = self.baryons.model_pcs, self.baryons.model_scenario
+        if self.baryons.data_scenario:
+            pcs, scenario = pcs[:0], self.baryons.data_scenario
+        prediction = self._prediction(pcs, scenario, self.config.data.simulate.nonlinear)
+        data = np.array(bind(Prediction.__call__, prediction, "once")(self.truth))
         if (seed := self.config.data.simulate.noise_seed) is not None:
             normal = np.random.default_rng(seed).standard_normal(len(data))
             data += np.linalg.cholesky(self.covariance) @ normal
@@ -130,6 +140,9 @@ class Parts:
         if (simulate := self.config.data.simulate) is None:
             return None
         at = point_from(self.config, simulate.at, self._fiducial, self.survey, "data.simulate.at")
+        if simulate.nonlinear:
+            domain = cosmology_domain(self._with_power(simulate.nonlinear))
+            check_domain(at, domain, "data.simulate.nonlinear: ")
         if (scenario := self.baryons.data_scenario) and self.baryons.model_pcs.any():
             amplitudes = self.baryons.amplitudes(self.baryons.changes([scenario], at))[0]
             at |= zip(self.baryons.names, amplitudes.tolist(), strict=True)
@@ -139,15 +152,12 @@ class Parts:
     def linear(self) -> LinearTheory:
         return jax.device_put(linear_theory())
 
-    @cached_property
+    @property
     def model(self) -> TwoPointModel:
         """The gravity-only model of the kept rows."""
         if not self.rows:
             raise ConfigError("probes: is none, so there is no survey to model. Choose some.")
-        delta_chi2 = self.uncertainty.delta_chi2
-        return jax.device_put(
-            build_model(self.config, self.survey, self._gravity_fiducial, delta_chi2)
-        )
+        return self._model_with(self.config.nonlinear)
 
     @cached_property
     def prediction(self) -> Prediction:
@@ -192,8 +202,19 @@ class Parts:
             raise ConfigError("parameters: none is sampled. Give at least one a prior.")
         return Target(in_double_precision(self.explored) if self.emulation else self.posterior)
 
-    def _prediction(self, pcs: np.ndarray, scenario: Any) -> Prediction:
-        model = self.model if self.rows else NoSurvey(self.linear)
+    def _with_power(self, nonlinear: Any) -> Config:
+        return self.config.model_copy(update={"nonlinear": nonlinear})
+
+    def _model_with(self, nonlinear: Any) -> TwoPointModel:
+        if nonlinear not in self._models:
+            config, fiducial = self._with_power(nonlinear), self._gravity_fiducial
+            model = build_model(config, self.survey, fiducial, self.uncertainty.delta_chi2)
+            self._models[nonlinear] = jax.device_put(model)
+        return self._models[nonlinear]
+
+    def _prediction(self, pcs: np.ndarray, scenario: Any, nonlinear: Any = None) -> Prediction:
+        power = nonlinear or self.config.nonlinear
+        model = self._model_with(power) if self.rows else NoSurvey(self.linear)
         ratio = scenario.log10_ratio if scenario else None
         return jax.device_put(Prediction(model, pcs, ratio, self.extensions.systematics))
 

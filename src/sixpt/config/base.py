@@ -17,7 +17,7 @@ class Located(str):
     folder: Path
 
 
-def _resolve_file(value: Any) -> Any:
+def resolve_file(value: Any) -> Any:
     if isinstance(value, Path):
         value = str(value)
     if not isinstance(value, str) or value.startswith("data:"):
@@ -35,7 +35,7 @@ def _refuse_truth_values(value: Any) -> Any:
 
 
 # A path, or `data:NAME` for a published file.
-File = Annotated[str, BeforeValidator(_resolve_file)]
+File = Annotated[str, BeforeValidator(resolve_file)]
 Number = Annotated[float, BeforeValidator(_refuse_truth_values)]
 Positive = Annotated[Number, Field(gt=0)]
 PerBin = Annotated[list[Positive], Field(max_length=MOST_BINS)]

@@ -1,6 +1,7 @@
 """From a preset or YAML file, and dotted overrides, to a checked `Config`."""
 
 import io
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,21 +16,24 @@ from sixpt.runtime.files import read_text
 
 Checked = TypeVar("Checked", bound=Section)
 
-_PRESETS = Path(__file__).parents[1] / "presets"
+PRESETS = Path(__file__).parents[1] / "presets"
 _MOST_BYTES = 1_000_000
 _MOST_ENTRIES = 200_000
 
 
-def presets() -> list[str]:
-    return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+def presets(folder: Path = PRESETS) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.yaml"))
 
 
 def load_config(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
     return checked(Config, read_entries(source, overrides), source)
 
 
-def read_entries(source: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    entries = _read(source, Path(), ())
+def read_entries(
+    source: str | Path, overrides: Mapping[str, Any] | None = None, built_in: Path = PRESETS
+) -> dict[str, Any]:
+    """`built_in` is the folder of the presets that `source` may name."""
+    entries = _read(source, Path(), (), built_in)
     for key, value in (overrides or {}).items():
         _override(entries, key, value)
     return entries
@@ -60,25 +64,31 @@ def dump_config(config: Config) -> str:
     return text.getvalue()
 
 
-def _read(source: str | Path, folder: Path, parents: tuple[Path, ...]) -> dict[str, Any]:
-    path = (
-        _PRESETS / f"{source}.yaml" if source in presets() else folder / Path(source).expanduser()
-    )
+def _read(
+    source: str | Path, folder: Path, parents: tuple[Path, ...], built_in: Path
+) -> dict[str, Any]:
+    known = presets(built_in)
+    path = built_in / f"{source}.yaml" if source in known else folder / Path(source).expanduser()
     if not path.is_file():
-        raise ConfigError(f"{source}: no such file or preset. {suggest(str(source), presets())}")
+        raise ConfigError(f"{source}: no such file or preset. {suggest(str(source), known)}")
     if path.resolve() in parents:
         raise ConfigError(f"{path}: extends itself. Remove the loop.")
     if path.stat().st_size > _MOST_BYTES:
         raise ConfigError(f"{path}: a config is limited to 1 MB. Is this a data file?")
-    entries = _parse(read_text(path), str(path), path.parent)
+    entries = _parse(read_text(path), str(path), path.parent.absolute())
     if not isinstance(entries, dict):
         raise ConfigError(f"{path}: a config is a set of 'key: value' lines.")
     if (base := entries.pop("extends", None)) is None:
         return entries
-    return _merge(_read(str(base), path.parent, (*parents, path.resolve())), entries)
+    return _merge(_read(str(base), path.parent, (*parents, path.resolve()), built_in), entries)
 
 
 def _parse(text: str, name: str, folder: Path) -> Any:
+    if (tabbed := re.search(r"^\t+[^\s#]", text, re.M)) and re.search(r"^ {2,}[^\s#]", text, re.M):
+        line = text.count("\n", 0, tabbed.start()) + 1
+        raise ConfigError(
+            f"{name}, line {line}: is indented with a tab, unlike others. Use spaces."
+        )
     budget = iter(range(_MOST_ENTRIES))
 
     def located(value: Any) -> Any:
@@ -110,7 +120,10 @@ def _merge(base: dict, changes: Mapping, whole: bool = False) -> dict:
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict) and not whole:
-            value = _merge(base[key], value, whole=key == "parameters")
+            overrides = key == "set"  # a campaign's, in which null is a value
+            value = (
+                base[key] | value if overrides else _merge(base[key], value, key == "parameters")
+            )
         merged[key] = value
     return {key: value for key, value in merged.items() if value is not None}
 

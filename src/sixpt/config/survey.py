@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_
 
 from sixpt.config.base import MOST_BINS, File, Number, Positive, Section
 from sixpt.config.contamination import PsfContamination
+from sixpt.config.cosmology import NonlinearName
 
 RealProbeName = Literal["xi_plus", "xi_minus", "gamma_t", "w", "w_gk", "w_sk"]
 ProbeName = Literal[RealProbeName, "c_ss", "c_gs", "c_gg", "c_gk", "c_sk", "c_kk"]
@@ -124,6 +125,7 @@ class Simulation(Section):
 
     at: dict[str, Number] = {}
     noise_seed: int | None = Field(None, ge=0)
+    nonlinear: NonlinearName | None = None  # of the data
 
 
 class DataSection(Section):

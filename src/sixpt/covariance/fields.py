@@ -11,8 +11,8 @@ from sixpt.cosmology.background import Z_NODES, Redshifts
 from sixpt.cosmology.constants import CRITICAL_DENSITY
 from sixpt.cosmology.linear import LinearTheory, linear_theory
 from sixpt.cosmology.table import Params
+from sixpt.runtime.compiled import jit_once
 from sixpt.runtime.errors import ConfigError
-from sixpt.runtime.once import jit_once
 from sixpt.survey.rows import Pair
 from sixpt.survey.survey import Survey
 from sixpt.theory.multipoles import e_mode_factor

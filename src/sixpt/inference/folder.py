@@ -14,10 +14,10 @@ from sixpt.runtime.files import Archive, read_json, write_text
 
 CONFIG, REPORT, UNBLINDING = "config.yaml", "report.html", "unblinding.json"
 _INPUTS, _INPUTS_VERSION = "inputs.json", 1
-_CHECKPOINT_NAME, _CHECKPOINT = "checkpoint.npz", Archive("checkpoint", 1)
+CHECKPOINT, _CHECKPOINT = "checkpoint.npz", Archive("checkpoint", 1)
 _OWN_FILES = (
     SUMMARY,
-    _CHECKPOINT_NAME,
+    CHECKPOINT,
     SAMPLES,
     REPORT,
     UNBLINDING,
@@ -51,7 +51,7 @@ def check_inputs(folder: Path, inputs: Mapping[str, str]) -> None:
         return
     stored = read_json(folder / _INPUTS, _INPUTS_VERSION)["inputs"]
     changed = [key for key in {**inputs, **stored} if stored.get(key) != inputs.get(key)]
-    if changed and any((folder / name).exists() for name in (_CHECKPOINT_NAME, SUMMARY)):
+    if changed and any((folder / name).exists() for name in (CHECKPOINT, SUMMARY)):
         raise RunError(
             f"{folder}: holds a run with other inputs ({', '.join(changed[:8])}). {START_AGAIN}"
         )
@@ -66,11 +66,11 @@ def begin(folder: Path, inputs: Mapping[str, str]) -> None:
 
 
 def save_checkpoint(folder: Path, chains: Chains) -> None:
-    _CHECKPOINT.save(folder / _CHECKPOINT_NAME, chains.to_arrays())
+    _CHECKPOINT.save(folder / CHECKPOINT, chains.to_arrays())
 
 
 def load_checkpoint(folder: Path) -> Chains | None:
-    path = folder / _CHECKPOINT_NAME
+    path = folder / CHECKPOINT
     return Chains.from_arrays(_CHECKPOINT.load(path)) if path.exists() else None
 
 

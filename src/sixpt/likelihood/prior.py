@@ -12,6 +12,7 @@ from scipy.stats import qmc
 
 from sixpt.cosmology.table import Params
 from sixpt.likelihood.distributions import REACH, Distribution, Flat, Gaussian
+from sixpt.runtime.compiled import jit_once
 
 
 @jax.tree_util.register_static
@@ -56,7 +57,7 @@ class Prior:
         return total
 
 
-_draws = jax.jit(jax.vmap(Prior.from_unit_cube, in_axes=(None, 0)))
+_draws = jit_once(jax.vmap(Prior.from_unit_cube, in_axes=(None, 0)))
 
 
 def _merged(distributions: Sequence[Distribution]) -> list[Distribution]:

@@ -35,7 +35,17 @@ def run_statements(summary: Mapping[str, Any]) -> list[str]:
         f"the model is undefined, {sampler['at_prior_edge']} ended beyond the prior's edge. "
         f"Acceptance {sampler['acceptance']:.2f}.",
         *([_emulation(summary["emulator"])] if summary["emulator"] else []),
+        *_blinding(summary),
     ]
+
+
+def _blinding(summary: Mapping[str, Any]) -> list[str]:
+    if not (record := summary["unblinding"]):
+        return ["Blind: `sixpt unblind` checks this run and reveals it."] * summary["blind"]
+    if not record["overridden"]:
+        return [f"Unblinded on {record['date']}, with every check passed."]
+    failed, reason = ", ".join(record["overridden"]), record["reason"]
+    return [f"Unblinded on {record['date']} BY OVERRIDE of failed checks ({failed}): {reason}"]
 
 
 def _emulation(record: Mapping[str, Any]) -> str:

@@ -1,36 +1,39 @@
-"""Compiled functions of one large, fixed pytree."""
+"""Compiling programs, with as much effort as their use repays."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Literal
 
 import jax
 
-# These halve the time to compile many small kernels. XLA refuses options that it does not know, so
-# they are given only to the version on which that was measured.
-_QUICK_COMPILATION = (
-    {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
-    if jax.__version_info__[:2] == (0, 10)
-    else None
-)
+# A program that runs "once" is not optimised. Only a "traced" one can be called under jax.jit.
+Use = Literal["often", "once", "traced"]
+
+_QUICK: dict[str, Any] = {"xla_cpu_parallel_codegen_split_count": 1}
+if jax.__version_info__ < (0, 11):  # its older emitters compile small kernels twice as fast
+    _QUICK["xla_cpu_use_fusion_emitters"] = False
+_OPTIONS = {"often": _QUICK, "once": _QUICK | {"xla_backend_optimization_level": 0}, "traced": None}
 
 
-def bind(function: Callable, pytree: Any, *, traceable: bool = False) -> Callable:
+def jit_once(function: Callable) -> Callable:
+    return jax.jit(function, compiler_options=_OPTIONS["once"])
+
+
+def bind(function: Callable, pytree: Any, use: Use = "often") -> Callable:
     """`function(pytree, ...)`, compiled with the pytree's arrays as arguments.
 
     As constants they would slow compilation, and defeat its cache. The pytree is flattened once.
-    Only a `traceable` result can be called under jax.jit.
     """
     leaves, structure = jax.tree.flatten(pytree)
-    return partial(_compiled(function, structure, traceable), leaves)
+    return partial(_compiled(function, structure, use), leaves)
 
 
 @lru_cache(maxsize=32)
-def _compiled(function: Callable, structure: Any, traceable: bool) -> Callable:
+def _compiled(function: Callable, structure: Any, use: Use) -> Callable:
     """Pytrees that differ only in their arrays share a program."""
 
     def run(leaves: list, *arguments: Any) -> Any:
         return function(jax.tree.unflatten(structure, leaves), *arguments)
 
     run.__name__ = function.__name__
-    return jax.jit(run, compiler_options=None if traceable else _QUICK_COMPILATION)
+    return jax.jit(run, compiler_options=_OPTIONS[use])

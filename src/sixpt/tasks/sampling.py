@@ -17,6 +17,8 @@ from sixpt.inference.hmc import Chains, Sampler
 from sixpt.inference.reweighting import ExactModel
 from sixpt.inference.run import SUMMARY, Run, load_run
 from sixpt.inference.sampling import Draws, Goal, sample_until_converged
+from sixpt.likelihood.posterior import Posterior
+from sixpt.runtime.compiled import bind
 from sixpt.runtime.errors import RunError, RunWarning
 from sixpt.runtime.files import write_text
 from sixpt.runtime.parallel import core_count
@@ -32,7 +34,9 @@ def run_analysis(
     with run_folder.locked(out) if out else nullcontext(), progress_reports(progress) as report:
         chains = None
         if out and not overwrite:
-            if finished := finished_run(analysis, out):
+            finished = finished_run(analysis, out)
+            if finished and not (with_report and _lacks_only_report(finished, out)):
+                _check_same_posterior(out, *_at_last_sample(analysis, finished))
                 report(f"{out} already holds this run, finished. Nothing was changed.", 1)
                 return finished
             chains = run_folder.load_checkpoint(out)
@@ -70,10 +74,25 @@ def finished_run(analysis: Analysis, out: Path) -> Run | None:
         raise RunError(
             f"{out}: holds a run that finished at a looser goal. {run_folder.START_AGAIN}"
         )
-    true = run.revealed()
-    last = {name: true.samples[name][-1] for name in analysis.sampled}
-    _check_same_posterior(out, analysis.log_posterior(last), run.log_posterior[-1, -1])
     return run
+
+
+def _lacks_only_report(run: Run, out: Path) -> bool:
+    """As a campaign's members do."""
+    resumable = (out / run_folder.CHECKPOINT).exists() and not run.summary["unblinding"]
+    return resumable and not (out / run_folder.REPORT).exists()
+
+
+def _at_last_sample(analysis: Analysis, run: Run) -> tuple[Any, float]:
+    """The log posterior now, and as stored."""
+    posterior = analysis.posterior if _is_exact(analysis) else analysis.explored
+    last = {name: run.revealed().samples[name][-1] for name in analysis.sampled}
+    return bind(Posterior.log_posterior, posterior, "once")(last), run.log_posterior[-1, -1]
+
+
+def _is_exact(analysis: Analysis) -> bool:
+    """Whether its runs hold the exact model's posterior."""
+    return analysis.config.sampler.reweight is not False
 
 
 def _sample(
@@ -101,7 +120,7 @@ def _sample(
         write_text(out / run_folder.CONFIG, dump_config(analysis.config))
     keep = partial(run_folder.save_checkpoint, out) if out else lambda chains: None
     emulated = posterior is not analysis.posterior
-    exact = ExactModel(analysis.posterior) if emulated and settings.reweight is not False else None
+    exact = ExactModel(analysis.posterior) if emulated and _is_exact(analysis) else None
     correct = partial(_checked_emulation, analysis, exact) if emulated else None
     sampled = sample_until_converged(sampler, chains, goal_of(analysis), keep, correct, report)
     report("Finding the best fit, and writing the results", 1)
