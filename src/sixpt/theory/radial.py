@@ -1,7 +1,10 @@
 """The redshift grids on which kernels and power are evaluated."""
 
+from typing import TypeVar
+
 import equinox as eqx
 import numpy as np
+from jax import Array
 from scipy.optimize import brentq
 
 from sixpt.cosmology.background import Redshifts
@@ -9,6 +12,8 @@ from sixpt.numerics.interpolation import spaced_nodes, spline_basis
 
 OFFSET = 0.3  # cells are equal in ln(z + OFFSET)
 CELL_STEP = 0.018
+
+_Values = TypeVar("_Values", np.ndarray, Array)
 
 
 class RadialGrid(eqx.Module):
@@ -30,7 +35,7 @@ class RadialGrid(eqx.Module):
         step, widening = CELL_STEP / (refinement * precision), 5 * refinement * precision
         knee = np.log1p(z_galaxies / OFFSET) / step + widening
 
-        def log_z(index: np.ndarray, knee: float) -> np.ndarray:
+        def log_z(index: np.ndarray | float, knee: float) -> np.ndarray:
             extra = np.exp((index - knee) / widening) - np.exp(-knee / widening)
             return step * (index + widening * extra)
 
@@ -47,7 +52,7 @@ class RadialGrid(eqx.Module):
         )
 
 
-def cell_fractions(cumulative: np.ndarray) -> np.ndarray:
+def cell_fractions(cumulative: _Values) -> _Values:
     """dN per unit of cell index, to fourth order, from N(<z) at the grid's edges (last axis)."""
     near = cumulative[..., 2:-1] - cumulative[..., 1:-2]
     return (27 * near - (cumulative[..., 3:] - cumulative[..., :-3])) / 24

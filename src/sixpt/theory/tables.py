@@ -57,9 +57,10 @@ def checked_tables(
     return Tables(z, _kernels(kernels, z), z_background, chi, z_power, k, *spectra)
 
 
-def kernel_profile(name: str, z: np.ndarray, parts: np.ndarray, has_density: bool) -> Profile:
+def kernel_profile(name: str, z: np.ndarray, parts: np.ndarray) -> Profile:
     """The shape of a tracer's sharpest part: its density and velocity, or else its lensing."""
-    sharpest = np.abs(parts[:2] if parts[:2].any() else parts).sum(axis=0)
+    has_density = bool(parts[:2].any())
+    sharpest = np.abs(parts[:2] if has_density else parts).sum(axis=0)
     integral = CubicSpline(z, sharpest).antiderivative()
     last = min(np.flatnonzero(parts.any(axis=0))[-1] + 1, len(z) - 1)
     return Profile(

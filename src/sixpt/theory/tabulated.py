@@ -81,8 +81,7 @@ class Projector:
         self.pairs = _known_pairs(every if pairs is None else pairs, names, "pairs")
         exact = self._exact_pairs(non_limber, linear_power is not None)
         profiles = [
-            kernel_profile(name, tables.z, tables.kernels[:, row], tables.kernels[:2, row].any())
-            for row, name in enumerate(names)
+            kernel_profile(name, tables.z, tables.kernels[:, row]) for row, name in enumerate(names)
         ]
         check_coverage(tables, profiles, self.ell + 0.5)
         every_ell = np.geomspace(1, self.ell.max() + 1, 200)
@@ -107,7 +106,7 @@ class Projector:
         linear_power: ArrayLike | None = None,
     ) -> Curves:
         """The spectra at `.ell`, indexed by pair. What is left out keeps its first value."""
-        values = [self._with_kernels(kernels or {})]
+        values: list[Array | np.ndarray] = [self._with_kernels(kernels or {})]
         given = {"chi": chi, "power": power, "linear_power": linear_power}
         for (name, new), first in zip(given.items(), self._values[1:], strict=True):
             values.append(first if new is None else _like(first.shape, new, name))

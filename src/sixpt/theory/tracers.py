@@ -80,10 +80,10 @@ class Tracers(eqx.Module):
         self.last_scattering = Redshifts(np.array([Z_LAST_SCATTERING]))
         galaxies = [survey.redshifts(tracer) for tracer in self.tracers if tracer != CMB]
         supports = np.array([n.support for n in galaxies]).reshape(-1, 2)
-        z, z_step = np.linspace(*supports.T, int(1024 * precision * refinement), retstep=True)
+        z = np.linspace(supports[:, 0], supports[:, 1], int(1024 * precision * refinement))
         columns = [n.cumulative(points) for n, points in zip(galaxies, z.T, strict=True)]
         self.cumulative = np.reshape(columns, z.T.shape)
-        self.z_start, self.z_step = supports[:, :1], z_step[:, None]
+        self.z_start, self.z_step = supports[:, :1], (z[1] - z[0])[:, None]
         self.z_mean = np.array([n.mean for n in galaxies])[:, None]
         stretches = [profile.stretch for profile in profiles if profile.cumulative]
         self.least_stretch = _LEAST_STRETCH * np.array(stretches)[:, None] / precision
