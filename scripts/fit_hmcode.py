@@ -29,7 +29,7 @@ from sixpt.runtime.parallel import process_map
 GRID = PowerGrid(k_min=1e-3, k_max=100.0, z_max=10.0)
 DOMAIN = hmcode_domain(feedback=True)
 GROUPS, MEMBERS = 1536, 4  # the members of a group share one transfer function
-TERMS, COMPONENTS = 1100, 40
+TERMS, COMPONENTS = 1000, 40
 
 
 def design() -> list[list[dict]]:
@@ -108,10 +108,12 @@ def weight(point: dict) -> float:
     """Accuracy matters most where S8 is near the observed one.
 
     Where baryons dominate, the linear power has near-zeros, which no smooth boost can follow.
+    HMcode is also rough where hardly anything has collapsed.
     """
     distance = np.log(point["sigma8"] * (point["Omega_m"] / 0.3) ** 0.5 / 0.8) / 0.3
     baryon_share = point["Omega_b"] / point["Omega_m"]
-    return max(1 / (1 + distance**4), 0.1) / max(1, baryon_share / 0.3) ** 4
+    extreme = min(1, point["sigma8"] / 0.4) ** 3 / max(1, baryon_share / 0.3) ** 4
+    return max(1 / (1 + distance**4), 0.2) * max(extreme, 0.03)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,19 @@ _OFFSETS = np.arange(_STENCIL) - (_STENCIL - 1) / 2
 _TO_SERIES = np.linalg.inv(np.vander(_OFFSETS, increasing=True))
 _SMALLEST_RADIUS = 0.01  # [Mpc/h]; with sigma < 1 here, the spectrum is linear
 _LN10 = np.log(10)
+# The coefficients of 1, n, n^2, n^3, n^4 and the curvature in the fits of Eqs. A6 to A13.
+_FITS = np.array(
+    [
+        [1.5222, 2.8553, 2.3706, 0.9903, 0.2250, -0.6038],  # log10 a
+        [-0.5642, 0.5864, 0.5716, 0, 0, -1.5474],  # log10 b
+        [0.3698, 2.0404, 0.8161, 0, 0, 0.5869],  # log10 c
+        [5.2105, 3.6902, 0, 0, 0, 0],  # log10 nu
+        [0.1971, -0.0843, 0, 0, 0, 0.8460],  # gamma
+        [6.0835, 1.3373, -0.1959, 0, 0, -5.5274],  # alpha, but for its sign
+        [2.0379, -0.7354, 0.3157, 1.2490, 0.3980, -0.1682],  # beta
+        [1.081, 0, 0.395, 0, 0, 0],  # d beta / d f_nu
+    ]
+)
 
 
 class Halofit(NonlinearPower):
@@ -45,18 +58,15 @@ class Halofit(NonlinearPower):
         dark = (1 / params["Omega_m"] - 1) * dark_energy_density(params, z) / (1 + z) ** 3
         log_matter = -jnp.log1p(dark)
 
-        log_a = _series(n, 1.5222, 2.8553, 2.3706, 0.9903, 0.2250) - 0.6038 * curvature
-        log_b = _series(n, -0.5642, 0.5864, 0.5716) - 1.5474 * curvature
+        fits = _FITS @ jnp.stack([jnp.ones_like(n), n, n**2, n**3, n**4, curvature])[..., 0]
+        log_a, log_b, log_c, log_nu, gamma, alpha, beta, with_neutrinos = jnp.unstack(
+            fits[..., None]
+        )
+        alpha, beta = jnp.abs(alpha), beta + f_nu * with_neutrinos
         if not is_cosmological_constant(params):
             w0, wa = equation_of_state(params)
             evolving = dark / (1 + dark) * (1 + w0 + wa * z / (1 + z))
             log_a, log_b = log_a + 0.1749 * evolving, log_b + 0.2279 * evolving
-        log_c = _series(n, 0.3698, 2.0404, 0.8161) + 0.5869 * curvature
-        log_nu = 5.2105 + 3.6902 * n
-        gamma = 0.1971 - 0.0843 * n + 0.8460 * curvature
-        alpha = jnp.abs(_series(n, 6.0835, 1.3373, -0.1959) - 5.5274 * curvature)
-        beta = _series(n, 2.0379, -0.7354, 0.3157, 1.2490, 0.3980) - 0.1682 * curvature
-        beta = beta + f_nu * (1.081 + 0.395 * n**2)
         f1, f2 = jnp.exp(-0.0307 * log_matter), jnp.exp(-0.0585 * log_matter)
         log_f3 = 0.0743 * log_matter
 

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -34,6 +33,7 @@ from sixpt.cosmology.table import Domain, Params, Table, nan_outside
 from sixpt.cosmology.wavenumbers import KNEE, LOG_X, position, sound_horizon, variance_matrix
 from sixpt.numerics.interpolation import cubic_lookup
 from sixpt.runtime.files import Archive
+from sixpt.runtime.once import jit_once
 
 LINEAR_TABLE = Archive("linear power table", 1)
 LINEAR_TABLE_PATH = Path(__file__).parent / "tables" / "linear_power.npz"
@@ -171,7 +171,7 @@ class LinearTheory(eqx.Module):
         return float(_sigma8(self, linear_parameters(params)))
 
 
-_sigma8 = jax.jit(lambda theory, params: theory(params).sigma8())
+_sigma8 = jit_once(lambda theory, params: theory(params).sigma8())
 
 
 def linear_parameters(params: Mapping[str, float]) -> dict[str, float]:

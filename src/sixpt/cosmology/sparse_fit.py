@@ -30,10 +30,10 @@ def fit_sparse_table(
     components = _principal_components(weighted, n_components)
     polynomials = np.ascontiguousarray(chebvander(unit, _HIGHEST_ORDER).transpose(1, 2, 0))
     targets = weighted @ components.T
-    orders, coefficients, squares = _select(polynomials, weights, targets, most_terms)
-    squares += np.sum((weighted - targets @ components) ** 2)
+    orders, coefficients, error = _select(polynomials, weights, targets, most_terms)
+    truncation = np.mean(np.linalg.norm(weighted - targets @ components, axis=1))
     table = Table(max(int(orders.max()), 1), limits, orders, coefficients, components / importance)
-    return table, float(np.sqrt(squares / weighted.size))
+    return table, float(np.hypot(error, truncation))
 
 
 def _principal_components(matrix: np.ndarray, count: int) -> np.ndarray:
@@ -52,7 +52,8 @@ def _select(
     while True:
         residual = targets - basis.T @ (basis @ targets)
         left_out = residual / np.maximum(1 - np.sum(basis**2, axis=0), 1e-6)[:, None]
-        history.append((np.sum(left_out**2), len(orders)))
+        # Norms, not their squares, so that a few samples at the corners do not end the search.
+        history.append((np.mean(np.linalg.norm(left_out, axis=1)), len(orders)))
         candidates = _neighbours(orders)
         stalled = min(history) not in history[-_PATIENCE - 1 :]
         if len(orders) >= most_terms or stalled or not len(candidates):

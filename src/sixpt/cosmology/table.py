@@ -2,9 +2,11 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -76,11 +78,10 @@ def nan_outside(domain: Domain, params: Params) -> Array:
 
 def _terms(limits: np.ndarray, degree: int, orders: np.ndarray, coordinates: Array) -> Array:
     unit = 2 * (coordinates - limits[0]) / (limits[1] - limits[0]) - 1
-    polynomials = [jnp.ones_like(unit), unit]
-    for _ in range(degree - 1):
-        polynomials.append(2 * unit * polynomials[-1] - polynomials[-2])
-    by_axis = jnp.stack(polynomials, axis=-1)
-    terms = by_axis[..., 0, orders[:, 0]]
-    for axis in range(1, orders.shape[1]):
-        terms = terms * by_axis[..., axis, orders[:, axis]]
-    return terms
+    series = [np.polynomial.chebyshev.cheb2poly(row) for row in np.eye(degree + 1)]
+    chebyshev = np.column_stack([np.pad(row, (0, degree + 1 - len(row))) for row in series])
+    powers = jax.lax.pow(*jnp.broadcast_arrays(unit[..., None], np.arange(degree + 1)))
+    by_axis = (powers @ chebyshev).reshape(*unit.shape[:-1], -1)
+    index = orders.T + (degree + 1) * np.arange(orders.shape[1], dtype=np.int32)[:, None]
+    factors = by_axis.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return reduce(jnp.multiply, jnp.unstack(factors, axis=-2))

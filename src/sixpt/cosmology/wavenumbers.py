@@ -21,7 +21,8 @@ KNEE = 4.0  # T (x^2 + KNEE^2) is nearly flat, so it interpolates well
 def position(log_x: Any) -> Any:
     """The fractional index of ln(x) among the nodes."""
     offset = log_x - 3.3
-    return 72.0 + 2.3 * offset + 48.0 * offset / (1.3 + offset**2) ** 0.5
+    sqrt = jnp.sqrt if isinstance(offset, Array) else np.sqrt  # XLA's power of 0.5 is slow
+    return 72.0 + 2.3 * offset + 48.0 * offset / sqrt(1.3 + offset**2)
 
 
 _DENSE = np.linspace(-9, 16, 250_001)
