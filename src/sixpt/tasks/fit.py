@@ -49,6 +49,4 @@ def fit(analysis: Analysis) -> Fit:
 
 def exact_target(analysis: Analysis) -> Target:
     """Never an emulator's: it would gain little here, and nothing would correct it."""
-    return (
-        analysis.target if analysis.explored is analysis.posterior else Target(analysis.posterior)
-    )
+    return Target(analysis.posterior) if analysis.emulation else analysis.target

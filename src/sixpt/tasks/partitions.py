@@ -21,8 +21,8 @@ def partition_configs(analysis: Analysis) -> dict[str, Config]:
     own = {n: p for n, p in config.parameters.items() if n not in analysis.external.parameters}
     for label, group in groups.items():
         changes[label] = {"probes": group, "external": [], "parameters": own}
-    goal = {"r_minus_1": MOST_R_MINUS_1, "ess": min(config.sampler.ess, _ESS)}
-    shared: dict[str, Any] = {"sampler": config.sampler.model_copy(update=goal)}
+    goal = {"r_minus_1": MOST_R_MINUS_1, "ess": min(config.sampler.ess, _ESS), "reweight": None}
+    shared: dict[str, Any] = {"sampler": config.sampler.model_copy(update=goal), "emulator": None}
     if config.baryons and has_pc_file(config.baryons):
         shared["baryons"] = config.baryons.model_copy(update={"tighter_cuts": True})
     return {
