@@ -247,6 +247,8 @@ def _check_out(path: Path | None, suffixes: Sequence[str], overwrite: bool) -> N
 
 def _introduce(analysis: "Analysis") -> None:
     console.print(analysis.config.title, *analysis.notes, sep="\n")
+    if analysis.emulation:
+        console.print("This command uses the exact model, and not the emulator.")
 
 
 def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:

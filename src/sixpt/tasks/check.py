@@ -41,7 +41,7 @@ def check(analysis: Analysis, at: Mapping[str, float] | None = None, *, camb: bo
         """The PCs are left out, since they are the same in both."""
         ratio, systematics = scenario and scenario.log10_ratio, analysis.extensions.systematics
         prediction = Prediction(model, np.zeros((0, len(rows))), ratio, systematics)
-        return np.asarray(bind(Prediction.__call__, prediction)(point))
+        return np.asarray(bind(Prediction.__call__, prediction, "once")(point))
 
     finer = config.model_copy(update={"precision": 2 * config.precision})
     delta_chi2 = analysis.uncertainty.delta_chi2

@@ -16,10 +16,10 @@ from sixpt.config.loading import checked
 from sixpt.config.survey import Simulation
 from sixpt.cosmology.linear import LinearTheory
 from sixpt.likelihood.distributions import Tabulated
-from sixpt.likelihood.prediction import DERIVED, derived_parameters
+from sixpt.likelihood.prediction import DERIVED, Prediction, derived_parameters
 from sixpt.likelihood.prior import Prior
 from sixpt.likelihood.terms import GaussianTerm, Term
-from sixpt.runtime.compiled import bind
+from sixpt.runtime.compiled import bind, jit_once
 from sixpt.runtime.errors import SixptError
 
 Point = dict[str, float]
@@ -76,8 +76,10 @@ def forecast(analysis: Analysis, at: Mapping[str, float] | None = None) -> Forec
     fisher = _fisher(analysis, point, steps)
 
     def derived(params: Point) -> Point:
-        measured = analysis.rows or "As_1e9" in analysis.sampled
-        return {n: float(analysis.derived(params)[n]) for n in DERIVED} if measured else {}
+        if not (analysis.rows or "As_1e9" in analysis.sampled):
+            return {}
+        values = bind(derived_parameters, analysis.linear, "once")(params)
+        return {name: float(values[name]) for name in DERIVED}
 
     slopes = _slopes(lambda params: list(derived(params).values()), analysis, point, steps)
     to_names = np.vstack([np.eye(len(scale)), slopes.T]) * scale
@@ -114,7 +116,7 @@ def _slopes(
 ) -> np.ndarray:
     """(sampled, outputs), by central differences that stay within the model's range.
 
-    They agree with JAX's derivatives to 1e-6, and take under half as long to compile.
+    They are as good as JAX's derivatives here, and take under half as long to compile.
     """
     rows = []
     for name, step in zip(analysis.sampled, steps, strict=True):
@@ -127,11 +129,12 @@ def _slopes(
 def _fisher(analysis: Analysis, point: Point, steps: np.ndarray) -> np.ndarray:
     fisher = np.zeros((len(steps),) * 2)
     if analysis.rows:
-        model = _slopes(analysis.predict, analysis, point, steps)
+        exact = bind(Prediction.__call__, analysis.prediction, "once")
+        model = _slopes(exact, analysis, point, steps)
         fisher += model @ analysis.uncertainty.precision @ model.T
     for term in analysis.terms:
         if isinstance(term, GaussianTerm):
-            residuals = _slopes(bind(type(term).residuals, term), analysis, point, steps)
+            residuals = _slopes(bind(type(term).residuals, term, "once"), analysis, point, steps)
             fisher += residuals @ residuals.T
         else:
             fisher += _slopes(_cost_gradient(term, analysis), analysis, point, steps)
@@ -147,7 +150,7 @@ def _cost_gradient(term: Term, analysis: Analysis) -> Callable[[Point], Array]:
         slopes = jax.grad(lambda p: term.chi2(p | derived_parameters(linear, p)) / 2)(point)
         return jnp.array([slopes[name] for name in analysis.sampled])
 
-    return bind(gradient, analysis.linear)
+    return bind(gradient, analysis.linear, "once")
 
 
 def _prior_curvature(prior: Prior, sd: np.ndarray) -> np.ndarray:
@@ -159,7 +162,7 @@ def _prior_curvature(prior: Prior, sd: np.ndarray) -> np.ndarray:
     def at_median(normal: Array) -> Array:
         return jax.hessian(cost)(jnp.array(list(prior.from_normal(normal).values())))
 
-    matrix = np.array(jax.jit(at_median)(np.zeros(len(sd))))
+    matrix = np.array(jit_once(at_median)(np.zeros(len(sd))))
     for part in prior.distributions:
         if isinstance(part, Tabulated):
             index = prior.names.index(part.names[0])
