@@ -32,8 +32,8 @@ from sixpt.cosmology.dark_energy import (
 from sixpt.cosmology.table import Domain, Params, Table, nan_outside
 from sixpt.cosmology.wavenumbers import KNEE, LOG_X, position, sound_horizon, variance_matrix
 from sixpt.numerics.interpolation import cubic_lookup
+from sixpt.runtime.compiled import jit_once
 from sixpt.runtime.files import Archive
-from sixpt.runtime.once import jit_once
 
 LINEAR_TABLE = Archive("linear power table", 1)
 LINEAR_TABLE_PATH = Path(__file__).parent / "tables" / "linear_power.npz"
