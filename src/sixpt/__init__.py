@@ -98,6 +98,8 @@ _HOMES = {
     "project": "sixpt.theory.tabulated",
     "MockSurvey": "sixpt.tasks.mock",
     "fit_psf": "sixpt.tasks.psf",
+    "run_campaign": "sixpt.campaign.pipeline",
+    "reproduce": "sixpt.campaign.pipeline",
     "Run": "sixpt.inference.run",
     "load_run": "sixpt.inference.run",
 }

@@ -1,6 +1,6 @@
 """What the commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
@@ -24,11 +24,19 @@ Scheduler = Annotated[
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def load_analysis(config: str, settings: list[str] | None) -> "Analysis":
-    from sixpt.analysis import load
+def overrides_of(settings: list[str] | None) -> dict[str, Any]:
     from sixpt.config.loading import parse_override
 
-    return load(config, dict(map(parse_override, settings or ())))
+    return dict(map(parse_override, settings or ()))
+
+
+def load_analysis(config: str, settings: list[str] | None) -> "Analysis":
+    from sixpt.config.loading import load_config
+
+    load_config(config, overrides := overrides_of(settings))  # refuses before the slow imports
+    from sixpt.analysis import load
+
+    return load(config, overrides)
 
 
 def print_table(table: "Table") -> None:

@@ -31,3 +31,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if closest:
         return f"Did you mean '{by_lower_case[closest[0]]}'?"
     return f"Choose from: {', '.join(by_lower_case.values())}."
+
+
+def explained(error: Exception) -> str:
+    """For work that goes on after one piece of it has failed."""
+    return str(error) if isinstance(error, SixptError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""Many analyses from one file, and one report on them."""

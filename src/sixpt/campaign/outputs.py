@@ -1,0 +1,49 @@
+"""A campaign's folder, as its numbers and figures read it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sixpt.analysis import Analysis, load
+from sixpt.campaign.members import emulator_path
+from sixpt.config.campaign import Campaign
+from sixpt.inference.comparison import Tensions, tension
+from sixpt.inference.run import Run, load_run
+from sixpt.runtime.errors import RunError
+from sixpt.tasks.stored import analysis_of
+
+
+@dataclass(frozen=True)
+class Outputs:
+    campaign: Campaign
+    folder: Path
+    failures: dict[str, str]  # by member
+
+    def analysis(self) -> Analysis:
+        """That of the campaign's own config."""
+        return load(self.campaign.config)
+
+    def member(self, name: str) -> Run:
+        """A failed member's folder may hold an earlier run, which must not stand in for it."""
+        if name in self.failures:
+            raise RunError(f"{name} failed")
+        return load_run(self.folder / name)
+
+    def run(self, name: str) -> Run:
+        return self.member(f"runs/{name}")
+
+    def labelled(self, names: list[str]) -> dict[str, Run]:
+        labels = [self.label(name) for name in names]
+        distinct = len(set(labels)) == len(labels)
+        return dict(zip(labels if distinct else names, map(self.run, names), strict=True))
+
+    def label(self, name: str) -> str:
+        return self.campaign.runs[name].label or name
+
+    def posterior(self, name: str) -> tuple[Analysis, dict]:
+        return analysis_of(run := self.run(name)), run.samples
+
+    def tensions(self, names: list[str]) -> Tensions:
+        return tension(self.labelled(names))
+
+    def emulator(self, name: str) -> Path:
+        return emulator_path(self.campaign, name, self.folder)
