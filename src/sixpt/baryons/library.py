@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sixpt.baryons import spk
+from sixpt.baryons.references import is_table
 from sixpt.baryons.scenario import Scenario
 from sixpt.baryons.tables import read_named_rows, read_scenario, spelling
 from sixpt.formats.registry import PREFIX, fetch, locate
@@ -139,13 +140,6 @@ def find_scenario(reference: str, library: Library, field: str) -> Scenario:
         known = dict.fromkeys([*SIMULATIONS, *library.names])
         return public_simulation(match_name(reference, known, field))
     return library.scenarios[name]
-
-
-TABLE_SUFFIXES = (".dat", ".txt", ".csv", ".tsv")
-
-
-def is_table(reference: str) -> bool:
-    return "/" in reference or reference.lower().endswith(TABLE_SUFFIXES)
 
 
 def _spk_fraction(reference: str, field: str) -> float:

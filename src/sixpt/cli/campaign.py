@@ -29,7 +29,9 @@ def campaign(
     overwrite: Overwrite = False,
 ) -> None:
     """Run a grid of simulated analyses, or any list of runs, and report on them."""
-    overrides = overrides_of(settings)
+    from sixpt.config.campaign import load_campaign
+
+    load_campaign(file, overrides := overrides_of(settings))  # refuses before the slow imports
     from sixpt.campaign.pipeline import run_campaign
 
     _print(

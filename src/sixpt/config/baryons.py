@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
-from sixpt.baryons.library import TABLE_SUFFIXES, is_table
+from sixpt.baryons.references import TABLE_SUFFIXES, is_table
 from sixpt.config.base import File, Number, Positive, Section
 from sixpt.config.survey import ProbeName
 
