@@ -197,3 +197,11 @@ def test_an_n_of_z_too_narrow_to_integrate_is_refused():
     narrow = {"survey.lenses.gaussians": [[0.3, 0.07], [0.5, 0.0002], [0.7, 0.07]]}
     with pytest.raises(sixpt.SixptError, match=r"narrow|gaussians"):
         sixpt.load("demo", narrow).predict()
+
+
+@pytest.mark.parametrize("probe", ["xi_minus", "gamma_t", "w_gk", "w_sk", "c_kk"])
+def test_each_probe_alone_has_a_gradient(probe):
+    analysis = sixpt.load("demo", TATT | {"probes": [probe], "baryons": None})
+    gradient = jax.grad(lambda params: analysis.predict(params).sum())
+    point = {name: analysis.fiducial[name] for name in analysis.sampled}
+    assert set(jax.eval_shape(gradient, point)) == set(analysis.sampled)
