@@ -95,7 +95,7 @@ def test_act_reproduces_its_published_test(data_folder):
 
 
 def test_cmb_chi2_at_the_published_best_fit(cmb):
-    """ACT used CosmoRec and one massive neutrino, which move chi^2 by about one."""
+    """ACT has one massive neutrino and N_eff = 3.044, which move chi^2 by about one."""
     parts = cmb.terms[0].chi2_parts(BEST_FIT)
     assert parts["ACT DR6"] == pytest.approx(157.4, abs=2)
     assert parts["Planck 2018"] == pytest.approx(221.4, abs=1)

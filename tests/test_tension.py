@@ -192,10 +192,12 @@ def test_bad_chains_are_refused(tmp_path, chain, options, message):
 def test_bad_paths_are_refused(tmp_path):
     root = write_chain(tmp_path / "c", draws(NEAR))
     (tmp_path / "empty").mkdir()
+    (tmp_path / "bare.txt").write_text("# weight Omega_m S8\n1 0.3 0.8\n")
     for runs, message in [
         ([root], "2 to 40 runs"),
         ([root, root], "given twice"),
         ([root, tmp_path / "no" / "such"], "Check the path"),
+        ([root, tmp_path / "bare.txt"], "bare.paramnames: is missing"),
         ([root, tmp_path / "empty"], "no finished sixpt run"),
     ]:
         with pytest.raises(sixpt.SixptError, match=message):

@@ -58,6 +58,7 @@ def tension(
         ",".join(parameter).replace(",", " ").split() if parameter else None,
         burn_in=burn_in,
         rename=dict(map(_renaming, rename or ())),
+        progress=True,
     )
     print_table(tension_table(result))
     console.print(*tension_statements(result), sep="\n")

@@ -17,6 +17,7 @@ from sixpt.runtime.files import read_text
 _NAMES_ENDINGS = (".paramnames", ".updated.yaml")
 _ANY_ENDING = re.compile(r"(\.paramnames|\.ranges|\.updated\.yaml|\.txt)$")
 _CHAIN_NUMBER = re.compile(r"[_.]\d+$")
+_HEADER = re.compile(r"weights? \S*(post|like)", re.IGNORECASE)
 
 
 class StoredChain(NamedTuple):
@@ -80,13 +81,14 @@ def _names(root: Path, header: list[str]) -> tuple[list[str], set[str]]:
     if source and source.suffix == ".paramnames":
         lines = [line.split() for line in read_text(source).splitlines()]
         marked = [words[0] for words in lines if words and not words[0].startswith("#")]
-    elif header and header[0].lower() == "weight":
+    elif _HEADER.match(" ".join(header)):
         derived = _cobaya_derived(source) if source else []
+        derived += [name for name in header if name.startswith(("minuslogprior", "chi2"))]
         marked = [name + "*" * (name in derived) for name in header[2:]]
     else:
         raise DataError(
             f"{root}.paramnames: is missing, and the chain has no header that starts with "
-            "'weight'. List the names of columns 3 onwards in it, one to a line."
+            "'weight minuslogpost'. List the names of columns 3 onwards in it, one to a line."
         )
     names = [name.rstrip("*") for name in marked]
     for name in names:

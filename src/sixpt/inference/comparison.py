@@ -11,6 +11,7 @@ from sixpt.inference.run import Run
 from sixpt.inference.tension import flow_tension, gaussian_tension, mahalanobis_shift
 from sixpt.likelihood.posterior import SURVEY
 from sixpt.runtime.errors import SixptError, suggest
+from sixpt.runtime.progress import progress_reports
 
 TENSION_VERSION = 1
 THRESHOLD = 3.0  # [sigma]
@@ -70,6 +71,7 @@ def tension(
     *,
     burn_in: float = 0.0,
     rename: Mapping[str, str] | None = None,
+    progress: bool = False,
 ) -> Tensions:
     """Compares every pair of `runs`: Runs, GetDist's MCSamples, or paths. A dict labels them.
 
@@ -87,8 +89,12 @@ def tension(
     if burn_in and all(each.data_sets is not None for each in files):
         raise SixptError("The burn-in is only dropped from other codes' files. Leave it out.")
     jobs = [(*two, _parameters(*two, parameters)) for two in combinations(posteriors, 2)]
-    pairs = tuple(_pair(*job) for job in jobs)
-    return Tensions(tuple(sources), pairs, tuple(_warnings(posteriors, pairs)))
+    pairs: list[PairTension] = []
+    with progress_reports(progress and len(jobs) > 1) as report:
+        for job in jobs:
+            report(f"Pair {len(pairs) + 1} of {len(jobs)}", len(pairs) / len(jobs))
+            pairs.append(_pair(*job))
+    return Tensions(tuple(sources), tuple(pairs), tuple(_warnings(posteriors, pairs)))
 
 
 def omega_m_s8_shift(first: Source, second: Source) -> float:

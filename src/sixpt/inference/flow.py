@@ -2,7 +2,8 @@
 
 A layer is kept only if it makes held-out points significantly more likely, so a Gaussian stays a
 Gaussian and a banana gets one bend. Such a flow extrapolates well into the tails, where tension
-is measured, and needs neither gradient descent nor compilation.
+is measured, and needs neither gradient descent nor compilation. docs/tension.md compares it with
+a neural flow.
 """
 
 from dataclasses import dataclass
