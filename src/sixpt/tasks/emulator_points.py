@@ -206,7 +206,9 @@ class Points:
         reach = 3 * np.sqrt(TRAINING_TEMPERATURE * np.diag(tempered.covariance))
         least = zip(tempered.names, np.maximum(tempered.centre - reach, tempered.low), strict=True)
         shares = {name: x / self._fiducial[name] for name, x in least if _is_stretch(name)}
-        for floor in _NARROWEST * (min(shares.values(), default=1) < _RESOLVED):
+        if min(shares.values(), default=1) >= _RESOLVED:
+            return None
+        for floor in _NARROWEST:
             priors = {
                 name: Parameter(flat=(self._fiducial[name] * max(share, floor), 1e3))
                 for name, share in shares.items()
