@@ -21,4 +21,4 @@ extended = analysis.with_systematic(additive_shear, {"c_squared": {"gaussian": [
 extended = extended.with_systematic(cmb_foreground, {"foreground": {"flat": [-1, 1]}}, of="spectra")
 
 for label, each in (("without", analysis), ("with", extended)):
-    print(f"The error on S8, {label} them: {sixpt.forecast(each).bounded_sd['S8']:.4f}")
+    print(f"The error on S8, {label} them: {sixpt.forecast(each).sd['S8']:.4f}")

@@ -80,9 +80,10 @@ def test_forecast_takes_each_kind_of_prior(tmp_path):
     mixing = np.array([[1, 0, 1], [0, 1, 0]])
     fisher = mixing.T @ np.linalg.inv(COVARIANCE) @ mixing
     assert found.fisher == pytest.approx(fisher)
-    assert found.sd == pytest.approx({"x": np.inf, "y": (0.3**-2 + 0.4**-2) ** -0.5, "z": np.inf})
+    expected = {"x": np.inf, "y": (0.3**-2 + 0.4**-2) ** -0.5, "z": np.inf}
+    assert found.unbounded_sd == pytest.approx(expected)
     bounded = np.linalg.inv(fisher + np.diag([12 / 16, 0.4**-2, 12]))
-    assert found.bounded_covariance == pytest.approx(bounded, abs=2e-4)
+    assert found.covariance == pytest.approx(bounded, abs=2e-4)
 
 
 def test_forecast_matches_finite_differences(shear, config, tmp_path):
@@ -102,7 +103,7 @@ def test_forecast_matches_finite_differences(shear, config, tmp_path):
     assert np.array(record["fisher"]) == pytest.approx(fisher, rel=1e-4)
     variance = s8 @ np.linalg.solve(fisher + np.diag([0, 0, 0.01**-2]), s8)
     assert record["names"][-1] == "S8"
-    assert record["covariance"][-1][-1] == pytest.approx(variance, rel=1e-3)
+    assert record["unbounded_covariance"][-1][-1] == pytest.approx(variance, rel=1e-3)
     assert "already exists" in str(invoke("forecast", config, "--out", out).exception)
 
 
@@ -110,7 +111,7 @@ def test_forecast_of_external_data_has_the_published_errors(data_folder, tmp_pat
     free = {"Omega_m": [0.1, 0.9], "Omega_b": [0.03, 0.07], "H0": [55, 91]}
     overrides = {f"parameters.{name}.flat": limits for name, limits in free.items()}
     analysis = sixpt.load(no_survey(tmp_path), overrides | {"external": ["desi-dr2-bao-bbn"]})
-    sd = sixpt.forecast(analysis).sd
+    sd = sixpt.forecast(analysis).unbounded_sd
     assert [sd["Omega_m"], sd["H0"]] == pytest.approx([0.0086, 0.58], rel=0.05)
 
 

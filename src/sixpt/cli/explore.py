@@ -84,22 +84,18 @@ def forecast(
     _check_out(out, [".json", ".covmat"], overwrite)
     analysis = load_analysis(config, settings)
     result = forecast(analysis, _assignments(at))
-    sd, bounded = result.sd, result.bounded_sd
+    errors = result.sd, result.unbounded_sd
     _introduce(analysis)
     _table(
-        ("parameter", "at", "sd", "bounded sd"),
+        ("parameter", "at", "sd", "unbounded sd"),
         (
-            (
-                name,
-                f"{result.point[name]:.5g}",
-                *(to_precision(x[name], x[name]) for x in (sd, bounded)),
-            )
-            for name in sorted(sd, key=lambda name: name in analysis.sampled)
+            (name, f"{result.point[name]:.5g}", *(to_precision(x[name], x[name]) for x in errors))
+            for name in sorted(result.names, key=lambda name: name in analysis.sampled)
         ),
     )
     console.print(
-        "sd: with the Gaussian priors; flat ones add nothing.\n"
-        "bounded sd: each flat prior also counts, as a Gaussian of the same variance."
+        "sd: each prior counts as a Gaussian of its variance, flat ones included.\n"
+        "unbounded sd: flat priors add nothing."
     )
     if out and out.suffix.lower() == ".covmat":
         write_text(out, result.covmat())

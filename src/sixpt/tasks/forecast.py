@@ -38,8 +38,8 @@ class Forecast:
     sampled: tuple[str, ...]
     point: dict[str, float]  # of `names`
     fisher: np.ndarray  # of the data alone
-    covariance: np.ndarray  # with the Gaussian priors; flat ones add nothing
-    bounded_covariance: np.ndarray  # with every prior, each as a Gaussian of the same variance
+    covariance: np.ndarray  # with every prior, each as a Gaussian of the same variance
+    unbounded_covariance: np.ndarray  # with the Gaussian priors; flat ones add nothing
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -47,20 +47,19 @@ class Forecast:
 
     @property
     def sd(self) -> dict[str, float]:
+        return dict(zip(self.names, np.sqrt(np.diag(self.covariance)).tolist(), strict=True))
+
+    @property
+    def unbounded_sd(self) -> dict[str, float]:
         """Infinite where only a flat prior limits the parameter."""
-        variances, bounded = np.diag(self.covariance), np.diag(self.bounded_covariance)
+        variances, bounded = np.diag(self.unbounded_covariance), np.diag(self.covariance)
         errors = np.where(variances > 1e-3 * _LOOSE * bounded, np.inf, np.sqrt(variances))
         return dict(zip(self.names, errors.tolist(), strict=True))
 
-    @property
-    def bounded_sd(self) -> dict[str, float]:
-        errors = np.sqrt(np.diag(self.bounded_covariance))
-        return dict(zip(self.names, errors.tolist(), strict=True))
-
     def covmat(self) -> str:
-        """`bounded_covariance` of the sampled parameters, as the text that Cobaya reads."""
+        """`covariance` of the sampled parameters, as the text that Cobaya reads."""
         size, text = len(self.sampled), io.StringIO()
-        np.savetxt(text, self.bounded_covariance[:size, :size], header=" ".join(self.sampled))
+        np.savetxt(text, self.covariance[:size, :size], header=" ".join(self.sampled))
         return text.getvalue()
 
 
@@ -98,8 +97,8 @@ def forecast(analysis: Analysis, at: Mapping[str, float] | None = None) -> Forec
         sampled=analysis.sampled,
         point={name: point[name] for name in analysis.sampled} | derived(point),
         fisher=fisher,
-        covariance=covariance(_prior_curvature(analysis.prior, scale) * outer),
-        bounded_covariance=covariance(np.linalg.inv(spread / outer)),
+        covariance=covariance(np.linalg.inv(spread / outer)),
+        unbounded_covariance=covariance(_prior_curvature(analysis.prior, scale) * outer),
     )
 
 
