@@ -81,7 +81,7 @@ class PairSums:
         """The total, and then the total without each patch.
 
         Pairs that straddle a patch's edge are removed in part, so that their shot noise is counted
-        once (Mohammad and Percival 2022).
+        once, as in the "match" weighting of TreeCorr.
         """
         count = len(self.both)
         part = count / (2 + np.sqrt(2) * (count - 1))
@@ -103,7 +103,8 @@ class PairCounter:
 
     def __call__(self, first: Field, second: Field) -> PairSums:
         contents = [(field.points.digest, *field[1:]) for field in (first, second)]
-        path = self._folder / f"{fingerprint(contents, self.binning, self._centres)}.npz"
+        name = fingerprint(contents, first == second, self.binning, self._centres)
+        path = self._folder / f"{name}.npz"
         with suppress(DataError):  # absent or damaged: count it
             sums = PairSums(**_PAIR_SUMS.load(path))
             self.reused += path not in self._done

@@ -1,6 +1,7 @@
 """Mock catalogues and a convergence map from a known cosmology, with configs that analyse them."""
 
 import io
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -66,6 +67,7 @@ class MockSurvey:
                 entries["cmb"] = self._write_cmb(folder, alms[CMB], rng)
             (folder / "measure.yaml").write_text(_yaml(entries))
             (folder / "fit.yaml").write_text(_yaml(self._fit_config(seed)))
+            (folder / "truth.json").write_text(json.dumps(self.truth, indent=1))
             files = sorted(folder.iterdir())
             for file in files:
                 refuse_existing(out / file.name, overwrite)
@@ -78,7 +80,8 @@ class MockSurvey:
         if (rows := area * (sum(section.source_density_per_arcmin2) + lenses)) > _MOST_ROWS:
             raise ConfigError(
                 f"covariance: this area and these densities give {rows:.3g} rows; a mock is "
-                f"limited to {_MOST_ROWS:.0e}. Lower them."
+                f"limited to {_MOST_ROWS:.0e}. Lower them, as with --set "
+                "covariance.footprint.area_deg2=100."
             )
         reach = max((len(self._survey.window(row)) - 1 for row in self._bands), default=0)
         if reach > 2 * self._nside:
@@ -99,7 +102,7 @@ class MockSurvey:
         rows, smallest = self._survey.rows, dict[str, float]()
         pixels = _LEAST_PIXELS * hp.nside2resol(self._nside, arcmin=True)
         for (probe, (a, b)), members in rows.segments.items():
-            if probe == "c_kk" or (probe == "w" and a != b) or (b == CMB and not self._has_map):
+            if probe == "c_kk" or (probe == "w" and a != b):
                 continue
             spectrum = self._spectra[:, self._tracers.index(a), self._tracers.index(b)]
             terms = [(w := self._survey.window(row)) * spectrum[: len(w)] for row in rows[members]]
@@ -113,10 +116,6 @@ class MockSurvey:
             ]
             smallest[probe] = max([smallest.get(probe, 0), rows[members[0]].lower, *bad])
         return smallest
-
-    @property
-    def _has_map(self) -> bool:
-        return self._config.survey.cmb_map is not None
 
     def _write_galaxies(self, folder: Path, alms: dict, rng: np.random.Generator) -> dict[str, Any]:
         assert self._areas.galaxies is not None
@@ -220,8 +219,8 @@ def _check(config: Config, nside: int, randoms: float) -> None:
         raise ConfigError(f"A mock needs an nside from {_NSIDES}, and 1 to 100 randoms a lens.")
     if not (config.data.simulate and survey.angles and (survey.sources or survey.lenses)):
         raise ConfigError(
-            "A mock needs data.simulate, and a survey section with galaxies and angles. Start "
-            "from the preset demo."
+            "A mock needs data.simulate, and a survey section with galaxies and angles, as "
+            "the preset demo has."
         )
     unusable = {
         "survey.angles_by_probe": survey.angles_by_probe,
