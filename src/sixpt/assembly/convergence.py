@@ -7,7 +7,7 @@ from pathlib import Path
 import healpy as hp
 import numpy as np
 
-from sixpt.assembly.noise import _cmb_noise, _footprint
+from sixpt.assembly.noise import build_cmb_noise, build_footprint
 from sixpt.config.covariance import FootprintSection
 from sixpt.config.measure import Cmb
 from sixpt.formats.healpix import read_coverage
@@ -37,7 +37,7 @@ class CmbMap:
         smoothing = self.filter if section.alm else cmb_filter(*limits, None)
         self.field = Convergence(bool(section.alm), coverage, galactic, smoothing, section.nside)
         self.alm = self.field.read(locate(section.alm or section.map or ""))
-        self._noise = _cmb_noise(section.noise)
+        self._noise = build_cmb_noise(section.noise)
 
     def noise(self, l_max: int) -> np.ndarray:
         """N_L, with -1 where it is not known."""
@@ -50,7 +50,7 @@ class CmbMap:
                 f"{self._section.mask}: does not overlap the galaxies ({share:.1%} of them lie in "
                 "it). Check cmb.frame, and the columns and unit of ra and dec."
             )
-        cmb = _footprint(FootprintSection(mask=self._section.mask), "cmb.mask")
+        cmb = build_footprint(FootprintSection(mask=self._section.mask), "cmb.mask")
         return Sky(galaxies, cmb, replace(galaxies, f_sky=min(share * galaxies.f_sky, cmb.f_sky)))
 
     def normalise(self, footprint: np.ndarray, report: Report) -> Normalisation:

@@ -41,7 +41,7 @@ def build_noise(section: CovarianceSection, survey: Survey) -> Noise:
         return Noise(white)
     if section.cmb is None:
         raise ConfigError("covariance.cmb: is missing; CMB lensing needs a footprint and noise.")
-    return Noise(white, _cmb_noise(section.cmb.noise))
+    return Noise(white, build_cmb_noise(section.cmb.noise))
 
 
 def build_sky(section: CovarianceSection, rows: Rows) -> Sky:
@@ -49,10 +49,10 @@ def build_sky(section: CovarianceSection, rows: Rows) -> Sky:
     if rows.tracers != (CMB,):
         if section.footprint is None:
             raise ConfigError("covariance.footprint: is missing; give area_deg2, spectrum or mask.")
-        galaxies = _footprint(section.footprint, "covariance.footprint")
+        galaxies = build_footprint(section.footprint, "covariance.footprint")
     if CMB not in rows.tracers or section.cmb is None:
         return Sky(galaxies)
-    cmb = _footprint(section.cmb, "covariance.cmb")
+    cmb = build_footprint(section.cmb, "covariance.cmb")
     both = galaxies and _overlap(section, min(galaxies, cmb, key=lambda area: area.f_sky))
     if both is None and any(pair.count(CMB) == 1 for _, pair in rows.segments):
         raise ConfigError(
@@ -62,7 +62,7 @@ def build_sky(section: CovarianceSection, rows: Rows) -> Sky:
     return Sky(galaxies, cmb, both)
 
 
-def _footprint(section: FootprintSection, field: str) -> Footprint:
+def build_footprint(section: FootprintSection, field: str) -> Footprint:
     if mask := section.mask:
         return _from_masks([mask], lambda: healpix.read_coverage(locate(mask)))
     f_sky = min(section.area_deg2 / FULL_SKY_DEG2, 1.0) if section.area_deg2 else section.f_sky
@@ -108,8 +108,9 @@ def _from_masks(files: list[str], read: Callable[[], np.ndarray]) -> Footprint:
     return Footprint(float(arrays["f_sky"]), arrays["power"])
 
 
-def _cmb_noise(section: CmbNoise) -> np.ndarray:
+def build_cmb_noise(section: CmbNoise) -> np.ndarray:
     if section.file is None:
+        assert section.white_level is not None
         ell = np.arange(_LAST_MULTIPOLE + 1)
         return section.white_level * (1 + (ell / (section.knee or np.inf)) ** 2)
     noise = _read_cmb_noise(locate(section.file))

@@ -21,15 +21,17 @@ def covariance(
     overwrite: Overwrite = False,
 ) -> None:
     """Write the covariance and its terms, plot them, and print each probe's S/N."""
-    from sixpt.report.covariance import correlation_figure, shares_figure
-    from sixpt.report.figures import save_figure
     from sixpt.runtime.files import refuse_existing
-    from sixpt.tasks.covariance import covariance_terms, signal_to_noise
 
     paths = [out / name for name in ("covariance.npz", "correlation.png", "shares.png")]
     for path in paths:
         refuse_existing(path, overwrite)
     analysis = load_analysis(config, settings)
+
+    from sixpt.report.covariance import correlation_figure, shares_figure
+    from sixpt.report.figures import save_figure
+    from sixpt.tasks.covariance import covariance_terms, signal_to_noise
+
     result = covariance_terms(analysis, all_rows=all_rows)
     ratios = signal_to_noise(analysis, covariance=result)
     result.save(paths[0])

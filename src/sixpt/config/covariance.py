@@ -18,8 +18,8 @@ class FootprintSection(Section):
 
     mask: File | None = None
     spectrum: File | None = None
-    area_deg2: Number | None = Field(None, ge=1, le=_MOST_DEG2)
-    f_sky: Number | None = Field(None, ge=1 / _MOST_DEG2, le=1)
+    area_deg2: Number | None = Field(default=None, ge=1, le=_MOST_DEG2)
+    f_sky: Number | None = Field(default=None, ge=1 / _MOST_DEG2, le=1)
 
     @model_validator(mode="after")
     def _one_description(self) -> Self:
@@ -56,7 +56,7 @@ class CmbNoise(Section):
 class CmbSection(FootprintSection):
     """The CMB lensing map: its own footprint, the area that galaxies share, and its noise."""
 
-    overlap_deg2: Number | None = Field(None, ge=0, le=_MOST_DEG2)
+    overlap_deg2: Number | None = Field(default=None, ge=0, le=_MOST_DEG2)
     noise: CmbNoise
 
 
@@ -72,7 +72,7 @@ class CovarianceSection(Section):
     """The matrix is `file`, or else the data file's unless `compute` is set, or else computed."""
 
     file: File | None = None
-    simulations: int | None = Field(None, gt=3)
+    simulations: int | None = Field(default=None, gt=3)
     compute: bool = False
 
     terms: list[Term] = TERMS

@@ -40,9 +40,9 @@ def check_positive_definite(matrix: np.ndarray, rows: Rows, name: object) -> Non
     """Refuse a symmetric matrix that is singular or worse, naming its smallest bad block."""
     variance = np.diag(matrix)
     if not np.all(variance > 0):
-        at = int(np.argmin(variance > 0))
+        bad = int(np.argmin(variance > 0))
         raise DataError(
-            f"{name}: is not positive definite: the variance of {rows[at]} is {variance[at]:g}. "
+            f"{name}: is not positive definite: the variance of {rows[bad]} is {variance[bad]:g}. "
             + _UNREPAIRED
         )
     if (failing := _first_dependent_row(matrix)) is None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import combinations_with_replacement
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.interpolate import CubicSpline
 
@@ -77,5 +78,5 @@ class Fields:
 @jit_once
 def _evaluate(projection: Spectra, linear: LinearTheory, nodes: Redshifts, params: Params) -> tuple:
     cosmology = linear(params)
-    power = cosmology.linear_power(nodes).dimensionless(LOG_K)
+    power = cosmology.linear_power(nodes).dimensionless(jnp.asarray(LOG_K))
     return projection(cosmology), projection.tracers(cosmology), cosmology.distance(nodes), power

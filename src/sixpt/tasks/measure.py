@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sixpt.assembly.catalogues import Workspace, binning, workspace
-from sixpt.assembly.noise import _footprint
+from sixpt.assembly.noise import build_footprint
 from sixpt.assembly.survey import described_survey
 from sixpt.config.loading import checked, read_entries
 from sixpt.config.measure import MeasureConfig, PublishedBands
@@ -81,7 +81,7 @@ class _Measuring:
         self.notes: list[str] = []
         self.summary: dict[str, Any] = {"version": _SUMMARY_VERSION}
         self.tested = config.null_tests.chosen(binning(config.angles, config).edges, "null_tests")
-        self.footprint = _footprint(config.footprint, "footprint")
+        self.footprint = build_footprint(config.footprint, "footprint")
         self.fields: dict[Tracer, Field] = {}
         self.randoms: dict[Tracer, Field] = {}
 
