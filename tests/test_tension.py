@@ -95,6 +95,16 @@ def test_weights_count():
     assert (pair.verdict, pair.shared_data) == ("consistent", None)
 
 
+def test_a_diluted_shift_gets_a_warning():
+    names, agreed = ("Omega_m", "S8", "H0"), (70,)
+    moved = (NEAR[0], NEAR[1] + 3.3 * np.sqrt(2) * SD)
+    result = sixpt.tension(
+        [samples(draws(x + agreed, i), names) for i, x in enumerate([NEAR, moved])]
+    )
+    assert result.pairs[0].n_sigma < 3
+    assert "3.3 sigma apart in Omega_m and S8" in result.warnings[0]
+
+
 def test_distant_posteriors_are_in_tension():
     (pair,) = sixpt.tension([samples(draws(NEAR)), samples(draws((0.9, 0.1), 1))]).pairs
     assert (pair.n_sigma, pair.verdict) == (8, "in tension")

@@ -189,6 +189,11 @@ def _warnings(posteriors: Sequence[Compared], pairs: Sequence[PairTension]) -> I
                 f"{both} use different two-point data. If these cover the same sky they are "
                 "correlated, and the metric assumes that they are not."
             )
+        if pair.n_sigma < THRESHOLD <= (pair.shift_2d or 0):
+            yield (
+                f"{both} are {pair.shift_2d:.1f} sigma apart in Omega_m and S8. Parameters in "
+                "which they agree dilute n_sigma: compare these two alone before you combine them."
+            )
         if not pair.converged:
             yield f"{both} barely overlap, so n_sigma is unreliable. See the Gaussian estimate."
     if unknown := [each.label for each in posteriors if each.data_sets is None]:
