@@ -92,9 +92,8 @@ def ccl_vector(analysis):
                 vector[index] = band - survey.offset(rows[index])
             continue
         if pair[1].kind == "cmb":
-            spectrum = spectrum * np.interp(
-                ell, *zip(*enumerate(survey.cmb_filter), strict=True), right=0
-            )
+            beam = np.interp(ell, np.arange(len(survey.cmb_filter)), survey.cmb_filter, right=0)
+            spectrum = spectrum * np.maximum(beam, 1e-12)  # CCL refuses zeros
         calibration = np.prod([1 + params[f"m_{t.bin}"] for t in pair if t.kind == "source"])
         vector[members] = calibration * pyccl.correlation(
             cosmology,
