@@ -29,7 +29,7 @@ EUCLID_DOMAIN: Domain = {
     "wa": (-0.7, 0.5),
 }
 EUCLID_K_RANGE, EUCLID_Z_MAX = (0.008731, 9.409), 10.0
-_SAMPLES = 768
+_SAMPLES = 640
 
 _MISSING = (
     "nonlinear: euclid_emulator2 needs the euclidemu2 package. Install GSL (on Debian, apt install "
@@ -67,6 +67,7 @@ def _tabulate() -> dict[str, Any]:
         k_range=EUCLID_K_RANGE,
         z_max=EUCLID_Z_MAX,
         boost=True,
+        smooth=True,
         samples=_SAMPLES,
         progress=sys.stderr.isatty(),
     ).to_arrays()

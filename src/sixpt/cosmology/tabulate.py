@@ -29,6 +29,7 @@ _SAMPLES_RANGE = (16, 50_000)
 _VALIDATION_POINTS = 40
 _MOST_TERMS, _COMPONENTS = 2000, 40
 _OVERSAMPLING = 4  # in k, so that the sample variance of simulations averages out
+_SMOOTHING_WIDTH = 0.05  # in ln k; a sixth of the period of the last strong baryon wiggle
 _K_BANDS = (0.0, 0.1, 1.0, 10.0, np.inf)
 _Z_VALIDATED, _MOST_Z = 3.0, 50.0
 
@@ -40,6 +41,7 @@ def tabulate_power(
     k_range: Sequence[float],
     z_max: float,
     boost: bool = False,
+    smooth: bool = False,
     samples: int | None = None,
     parallel: bool = False,
     scheduler: str | None = None,
@@ -49,6 +51,7 @@ def tabulate_power(
 
     ranges: (min, max) or one fixed value for each parameter, the function's own included.
     boost: the function gives P / P_linear instead.
+    smooth: remove structure finer than 5% in k, such as the sample variance of simulations.
     samples: how many times to call the function for the fit; 64 a free parameter by default.
     parallel: call it in one process per core. scheduler: call it on that Dask cluster.
     """
@@ -61,7 +64,8 @@ def tabulate_power(
     points = draw_points(checked, samples, for_fit=True)
     # A physical model is smoothest on nodes that follow the baryon wiggles. An emulator is often a
     # polynomial in its own parameters at each fixed k. The better of the two fits is kept.
-    fixed = replace(grid, horizon=float(np.median([_horizon(point) for point in points])))
+    horizon = float(np.median([_horizon(point) for point in points]))
+    fixed = replace(grid, horizon=horizon)
     sample = partial(_sample, source, (grid, fixed))
     results: Any = ((point, sample(point)) for point in points)
     if parallel or scheduler:
@@ -77,23 +81,35 @@ def tabulate_power(
         fit_power(fixed, replace(checked, native=True), points, fixed_boosts, *size),
     )
     power = min(fits, key=lambda fit: fit[1])[0]
+    if smooth:
+        power = _smoothed(power, np.log(power.grid.k(horizon)))
     return validated(power, source, draw_points(checked, _VALIDATION_POINTS, for_fit=False))
 
 
 def _sample(source: PowerSource, grids: Sequence[PowerGrid], point: Point) -> np.ndarray:
     """ln of the boost on the nodes of each grid, as (grids, z, k), from one call."""
-    smoothing, at = _smoothing(grids[0].n_k), grids[0].redshifts
+    to_nodes, at = _to_nodes(grids[0].n_k), grids[0].redshifts
     horizon = float(_horizon(point))
-    k = np.concatenate([replace(grid, n_k=len(smoothing)).k(horizon) for grid in grids])
+    k = np.concatenate([replace(grid, n_k=len(to_nodes)).k(horizon) for grid in grids])
     linear = np.asarray(_linear(linear_theory(), point, at, np.log(k)))
-    return np.stack(np.hsplit(source.log_boost(point, k, at.z, linear), len(grids))) @ smoothing
+    return np.stack(np.hsplit(source.log_boost(point, k, at.z, linear), len(grids))) @ to_nodes
 
 
 @cache
-def _smoothing(n_k: int) -> np.ndarray:
+def _to_nodes(n_k: int) -> np.ndarray:
     """(dense nodes, nodes): gives the values at the nodes whose interpolation fits best."""
     dense = np.linspace(0, n_k - 1, _OVERSAMPLING * n_k)
     return np.linalg.pinv(jax.jit(cubic_weights, static_argnums=1)(dense, n_k))
+
+
+def _smoothed(power: TabulatedPower, log_k: np.ndarray) -> TabulatedPower:
+    """Each node takes the value of a parabola fitted under a Gaussian window about it."""
+    offsets = (log_k - log_k[:, None]) / _SMOOTHING_WIDTH
+    root = np.exp(-(offsets**2) / 4) * np.sqrt(np.gradient(log_k))
+    weights = np.linalg.pinv(root[..., None] * offsets[..., None] ** [0, 1, 2], 1e-6)[:, 0] * root
+    components = power.table.components
+    smoothed = (components.reshape(-1, len(log_k)) @ weights.T).reshape(components.shape)
+    return replace(power, table=replace(power.table, components=smoothed))
 
 
 def fit_power(

@@ -1,9 +1,9 @@
 """How far the tabulated power moves the model from a direct call of its source."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 import equinox as eqx
-import jax
 import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
@@ -19,8 +19,11 @@ from sixpt.cosmology.hmcode import hmcode_version
 from sixpt.cosmology.nonlinear import NonlinearPower
 from sixpt.cosmology.power_source import Point, PowerSource
 from sixpt.cosmology.tabulated import PowerGrid, TabulatedPower
+from sixpt.runtime.compiled import jit_once
 from sixpt.runtime.errors import SixptError
 from sixpt.theory.model import TwoPointModel
+
+_CONVERGED = 4.0  # the precision that resolves an emulator's sample variance in k
 
 
 def power_delta_chi2(
@@ -30,7 +33,7 @@ def power_delta_chi2(
     *,
     boost: bool = False,
 ) -> float:
-    """Delta chi^2 between the model and the same projection of direct calls to its sources.
+    """Delta chi^2 between the model and a projection of direct calls to its sources.
 
     CAMB gives the background, growth and linear power. The nonlinear power is CAMB's Halofit or
     HMcode, or EuclidEmulator2 itself. A user's table is compared with `function`, given as to
@@ -47,15 +50,24 @@ def power_difference(
     check_names(params or {}, analysis.fiducial)
     point = {name: float(value) for name, value in {**analysis.fiducial, **(params or {})}.items()}
     check_domain(point, analysis.domain)
-    model = analysis.model
+    model = projection = analysis.model
     cosmology = camb_cosmology({name: point[name] for name in analysis.domain})
     nonlinear = model.spectra.nonlinear
     if reference := _reference(analysis.config, nonlinear, source):
         nonlinear = DirectPower(cosmology, *reference)
+        if reference[1] != CAMB_GRID:
+            projection = _converged_model(analysis)
     direct = eqx.tree_at(
-        lambda m: (m.linear, m.spectra.nonlinear), model, (DirectLinear(cosmology), nonlinear)
+        lambda m: (m.linear, m.spectra.nonlinear), projection, (DirectLinear(cosmology), nonlinear)
     )
     return np.asarray(_vector(model, point) - _vector(direct, point))
+
+
+@lru_cache(maxsize=1)
+def _converged_model(analysis: Analysis) -> TwoPointModel:
+    precision = max(analysis.config.precision, _CONVERGED)
+    config = analysis.config.model_copy(update={"precision": precision})
+    return Analysis(config, analysis.extensions).model
 
 
 def _reference(
@@ -72,6 +84,6 @@ def _reference(
     return camb_source("takahashi" if halofit else hmcode_version(has_feedback(config))), CAMB_GRID
 
 
-@jax.jit
+@jit_once
 def _vector(model: TwoPointModel, params: Mapping[str, float]) -> Array:
     return model(params)
