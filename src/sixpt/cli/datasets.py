@@ -64,10 +64,11 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Print the model on the kept rows, as CSV."""
+    _check(out, overwrite)
+    analysis = load_analysis(config, settings)
     from sixpt.tasks.datasets import prediction_table
 
-    _check(out, overwrite)
-    _emit(prediction_table(load_analysis(config, settings), _assignments(at)), out)
+    _emit(prediction_table(analysis, _assignments(at)), out)
 
 
 @app.command()
@@ -80,11 +81,10 @@ def simulate(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a data set made by the model, with its covariance."""
-    from sixpt.formats.files import check_destination
+    analysis = load_analysis(config, settings)
     from sixpt.tasks import datasets
 
-    check_destination(out, overwrite)
-    simulated = datasets.simulate(load_analysis(config, settings), _assignments(at), seed)
+    simulated = datasets.simulate(analysis, _assignments(at), seed)
     _report(datasets.convert(simulated, out, overwrite=overwrite))
 
 
