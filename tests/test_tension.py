@@ -105,6 +105,16 @@ def test_a_diluted_shift_gets_a_warning():
     assert "3.3 sigma apart in Omega_m and S8" in result.warnings[0]
 
 
+def test_a_pair_is_fitted_once(monkeypatch):
+    def runs(weights=None):
+        return [samples(draws(NEAR)), samples(draws(FAR, 7), weights=weights)]
+
+    first = sixpt.tension(runs())
+    assert sixpt.tension(runs(np.linspace(1, 9, 4000))).pairs[0].n_sigma != first.pairs[0].n_sigma
+    monkeypatch.delattr("sixpt.inference.comparison.flow_tension")
+    assert sixpt.tension(runs()) == first
+
+
 def test_distant_posteriors_are_in_tension():
     (pair,) = sixpt.tension([samples(draws(NEAR)), samples(draws((0.9, 0.1), 1))]).pairs
     assert (pair.n_sigma, pair.verdict) == (8, "in tension")

@@ -10,6 +10,7 @@ from sixpt.inference.compared import Compared, Source, compared
 from sixpt.inference.run import Run
 from sixpt.inference.tension import flow_tension, gaussian_tension, mahalanobis_shift
 from sixpt.likelihood.posterior import SURVEY
+from sixpt.runtime.cache import cached
 from sixpt.runtime.errors import SixptError, suggest
 from sixpt.runtime.progress import progress_reports
 
@@ -151,18 +152,18 @@ def _pair(first: Compared, second: Compared, names: tuple[str, ...]) -> PairTens
         return mahalanobis_shift(first.chain(axes), second.chain(axes)) if known else None
 
     chains = first.chain(names), second.chain(names)
-    flow = flow_tension(*chains)
+    flow = cached("tension", chains, lambda: flow_tension(*chains)._asdict())
     return PairTension(
         first=first.label,
         second=second.label,
         parameters=names,
-        n_sigma=flow.n_sigma,
-        uncertainty=flow.uncertainty,
+        n_sigma=float(flow["n_sigma"]),
+        uncertainty=float(flow["uncertainty"]),
         gaussian=gaussian_tension(*chains),
         shift_2d=shift(*_PLANE),
         shift_s8=None if first.blind or second.blind else shift("S8"),
         shared_data=_shared_data(first, second),
-        converged=flow.converged,
+        converged=bool(flow["converged"]),
     )
 
 
