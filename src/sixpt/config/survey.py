@@ -124,7 +124,7 @@ class Simulation(Section):
     """Data made by the model: at the fiducial point, or `at` another, with noise if seeded."""
 
     at: dict[str, Number] = {}
-    noise_seed: int | None = Field(None, ge=0)
+    noise_seed: int | None = Field(default=None, ge=0)
     nonlinear: NonlinearName | None = None  # of the data
 
 
