@@ -133,3 +133,11 @@ def test_the_joint_prior_against_rejection_sampling(tmp_path):
     )
     assert analysis.log_prior({"H0": 70, "Omega_b": 0.05}) == pytest.approx(expected, abs=0.01)
     assert analysis.log_prior({"H0": 90, "Omega_b": 0.05}) == -np.inf
+
+
+def test_a_first_use_under_jit_leaves_the_analysis_usable(tmp_path):
+    analysis = sixpt.load(write(tmp_path, SHEAR))
+    jax.eval_shape(lambda p: (analysis.kernels(p), analysis.derived(p)), {"Omega_m": 0.3})
+    inside = jax.jit(lambda factor: factor * analysis.derived()["S8"])(2.0)
+    assert inside == 2 * analysis.derived()["S8"]
+    assert not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(analysis.model))

@@ -55,6 +55,7 @@ def test_chains_that_move_in_a_batch(gaussian):
         assert_moments(values[name], mean, sd, 1000)
 
 
+@pytest.mark.filterwarnings("ignore:.*diverged")
 def test_a_banana_and_a_posterior_against_a_wall(tmp_path):
     def log_likelihood(p):
         return -(p["x"] ** 2 + ((p["y"] - p["x"] ** 2 / 2) / 0.5) ** 2) / 2 - 5 * p["z"]

@@ -1,6 +1,7 @@
 """An analysis: one config's data, model, likelihood and prior."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -192,14 +193,16 @@ class Analysis(Parts):
             vector = (jnp if traced else np).array(values, dtype=float).reshape(len(values))
         except (TypeError, ValueError):
             raise SixptError("Each parameter must be one number; use jax.vmap for many.") from None
-        if (method, moved) not in self._compiled:
+        if (key := (method, moved, traced)) not in self._compiled:
 
             def packed(pytree: Any, vector: Array) -> Any:
                 return method(pytree, fiducial | dict(zip(names, vector, strict=True)))
 
             with jax.core.eval_context():  # outside any trace that the caller is in
-                self._compiled[method, moved] = bind(packed, getattr(self, part), "traced")
-        return self._compiled[method, moved](vector)
+                pytree = getattr(self, part)
+            self._compiled[key] = bind(packed, pytree, "traced" if traced else "often")
+        with nullcontext() if traced else jax.core.eval_context():
+            return self._compiled[key](vector)
 
 
 def _is_number(value: Any) -> bool:

@@ -208,8 +208,9 @@ class Parts:
     def _model_with(self, nonlinear: Any) -> TwoPointModel:
         if nonlinear not in self._models:
             config, fiducial = self._with_power(nonlinear), self._gravity_fiducial
-            model = build_model(config, self.survey, fiducial, self.uncertainty.delta_chi2)
-            self._models[nonlinear] = jax.device_put(model)
+            with jax.core.eval_context():  # outside any trace that the caller is in
+                model = build_model(config, self.survey, fiducial, self.uncertainty.delta_chi2)
+                self._models[nonlinear] = jax.device_put(model)
         return self._models[nonlinear]
 
     def _prediction(self, pcs: np.ndarray, scenario: Any, nonlinear: Any = None) -> Prediction:

@@ -126,4 +126,5 @@ class Results:
         if values is None:
             rows, values = analysis.rows, analysis.data
         probes = [fingerprint(np.sort(values[rows.probe == p]))[:12] for p in analysis.rows.probes]
-        return ({SURVEY: probes} if probes else {}) | analysis.external.data_sets
+        own = {term.name: [term.name] for term in analysis.extensions.terms}
+        return ({SURVEY: probes} if probes else {}) | analysis.external.data_sets | own
