@@ -1,6 +1,7 @@
 """Checking a blind run, and revealing it."""
 
 import json
+import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,6 @@ from sixpt.inference.folder import UNBLINDING
 from sixpt.inference.run import Run, load_run
 from sixpt.runtime.errors import RunError, RunWarning, SixptError
 from sixpt.runtime.files import write_text
-from sixpt.runtime.progress import progress_reports
 from sixpt.tasks.partitions import partition_configs
 from sixpt.tasks.sampling import unblinded
 from sixpt.tasks.stored import analysis_of, highest_sample
@@ -142,8 +142,8 @@ def _sample_partitions(run: Run, analysis: Analysis, progress: bool) -> list[tup
     found = []
     for label, config in partition_configs(analysis).items():
         folder = run.folder / PARTITIONS / label
-        with progress_reports(progress) as report:
-            report(f"Partition {label}, in {folder}", None)
+        if progress:
+            print(f"Partition {label}, in {folder}", file=sys.stderr)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", RunWarning)  # the checks report on convergence
