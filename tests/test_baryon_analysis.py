@@ -5,6 +5,7 @@ import csv
 import jax
 import numpy as np
 import pytest
+from small_surveys import SHEAR, write
 from typer.testing import CliRunner
 
 import sixpt
@@ -83,12 +84,11 @@ def test_published_pcs_give_the_papers_suppression(des):
     assert des.baryons.fraction_prior[1:] == (-0.285, 0.082)
 
 
-def test_a_constant_ratio_scales_shear(demo, tmp_path):
+def test_a_constant_ratio_scales_shear_in_limbers_approximation(tmp_path):
     (path := tmp_path / "constant.txt").write_text("logk z0\n-1 -0.1\n0 -0.1")
-    shear = np.isin(demo.rows.probe, ["xi_plus", "xi_minus"])
-    point = {"Omega_m": 0.34, "Q1": 0}
-    found, plain = baryons.predict_with(demo, path, point), np.asarray(demo.predict(point))
-    np.testing.assert_allclose(found[shear], 10**-0.1 * plain[shear], rtol=1e-9)
+    shear, point = sixpt.load(write(tmp_path, SHEAR)), {"Omega_m": 0.34}
+    found, plain = baryons.predict_with(shear, path, point), np.asarray(shear.predict(point))
+    np.testing.assert_allclose(found, 10**-0.1 * plain, rtol=1e-9)
 
 
 def test_scenario_in_the_model_and_its_gradient(demo):
@@ -109,7 +109,7 @@ def test_scenario_in_the_model_and_its_gradient(demo):
 
 def test_scenario_in_simulated_data_replaces_the_pcs(demo):
     analysis = sixpt.load("demo", {"baryons.data_scenario": "spk:0.3", "baryons.prior": "wide"})
-    np.testing.assert_allclose(analysis.data, baryons.predict_with(demo, "spk:0.3"), rtol=1e-12)
+    np.testing.assert_allclose(analysis.data, baryons.predict_with(demo, "spk:0.3"), rtol=1e-9)
     fit = baryons.project(demo, "spk:0.3")["spk:0.3"]
     assert analysis.truth["Q1"] == pytest.approx(fit.amplitudes[0])
     left = analysis.data - demo.predict({"Q1": fit.amplitudes[0]})

@@ -47,11 +47,12 @@ def pca(
     overwrite: Overwrite = False,
 ) -> None:
     """Build PCs from the config's library, and save them for baryons.pcs."""
+    refuse_existing(out, overwrite)
+    analysis = load_analysis(config, settings)
+
     from sixpt.baryons.pca import RMS_AMPLITUDE
     from sixpt.tasks.baryons import save_pcs
 
-    refuse_existing(out, overwrite)
-    analysis = load_analysis(config, settings)
     save_pcs(analysis, out, overwrite)
     sizes = [analysis.uncertainty.delta_chi2(RMS_AMPLITUDE * pc) for pc in analysis.baryons.pcs]
     _show(["PC", "mean delta chi2 in the library"], enumerate(sizes, 1))
@@ -82,10 +83,12 @@ def amplitudes(
     overwrite: Overwrite = False,
 ) -> None:
     """Scenarios' Q_i, and their delta chi2 before and after the first PCs are removed."""
+    _check_free(out, overwrite)
+    analysis = load_analysis(config, settings)
+
     from sixpt.tasks.baryons import project
 
-    _check_free(out, overwrite)
-    fits = project(load_analysis(config, settings), scenarios or None)
+    fits = project(analysis, scenarios or None)
     count = len(next(iter(fits.values())).amplitudes)
     numbers = range(1, 1 + (count if out else min(count, 2)))
     header = ["scenario", "Y_b", *(f"Q{i}" for i in numbers), "chi2"]

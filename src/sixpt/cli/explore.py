@@ -38,11 +38,12 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Find the best fit, its chi2 and rough errors, without sampling."""
+    _check_out(out, [".json"], overwrite)
+    analysis = load_analysis(config, settings)
+
     from sixpt.report.tables import to_precision
     from sixpt.tasks.fit import fit
 
-    _check_out(out, [".json"], overwrite)
-    analysis = load_analysis(config, settings)
     result = fit(analysis)
     values, sd = result.derived | result.params, result.sd
     _introduce(analysis)
@@ -77,12 +78,13 @@ def forecast(
     overwrite: Overwrite = False,
 ) -> None:
     """Forecast the errors from the Fisher matrix."""
+    _check_out(out, [".json", ".covmat"], overwrite)
+    analysis = load_analysis(config, settings)
+
     from sixpt.report.tables import to_precision
     from sixpt.runtime.files import write_text
     from sixpt.tasks.forecast import forecast
 
-    _check_out(out, [".json", ".covmat"], overwrite)
-    analysis = load_analysis(config, settings)
     result = forecast(analysis, _assignments(at))
     errors = result.sd, result.unbounded_sd
     _introduce(analysis)
@@ -112,11 +114,12 @@ def check(
     camb: Annotated[bool, typer.Option(help="Compare with a direct call of CAMB.")] = True,
 ) -> None:
     """Show the rows kept, and how far the model is from converged."""
+    analysis = load_analysis(config, settings)
+
     from sixpt.config.cosmology import OwnPower
     from sixpt.tasks.check import TOLERANCE, check
     from sixpt.tasks.datasets import Inspection
 
-    analysis = load_analysis(config, settings)
     result = check(analysis, _assignments(at), camb=camb)
     rows, _, _ = str(Inspection(config, analysis.observation)).rpartition("\n\n")
     console.print(rows, "", *analysis.notes, sep="\n")  # these notes take the place of its own
