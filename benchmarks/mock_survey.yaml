@@ -9,7 +9,7 @@ data:
   simulate: {}
 covariance:
   footprint: {area_deg2: 5000}
-  shape_noise_per_component: [0.02, 0.02]
+  shape_noise_per_component: [0.01, 0.01]
   source_density_per_arcmin2: [0.001, 0.001]
   lens_density_per_arcmin2: [0.001, 0.001]
   cmb: {f_sky: 0.67, noise: {white_level: 5e-8}}

@@ -20,14 +20,21 @@ def pixel_window(nside: int, l_max: int) -> np.ndarray:
     return np.exp(-ell * (ell + 1) * _PIXEL_SHAPE * hp.nside2pixarea(nside) / 24)
 
 
+def fade_out(nside: int) -> np.ndarray:
+    """From 1 at L = 1.5 nside to 0 at 3 nside. A sharp end would ring out to large angles."""
+    return np.sin(np.pi / 2 * np.minimum(2 - np.arange(3 * nside) / (1.5 * nside), 1)) ** 2
+
+
 class MockSky:
     """`spectra` is (L from 0, tracer, tracer). Lenses are lognormal, and the rest Gaussian.
 
     A galaxy takes the value of its pixel, so the galaxies' fields are divided by the pixel window
-    beforehand.
+    beforehand. The Gaussian spectra are multiplied by `taper`.
     """
 
-    def __init__(self, tracers: Sequence[Tracer], spectra: np.ndarray, nside: int) -> None:
+    def __init__(
+        self, tracers: Sequence[Tracer], spectra: np.ndarray, nside: int, taper: np.ndarray
+    ) -> None:
         self.tracers, self.nside, self.l_max = tracers, nside, len(spectra) - 1
         kinds = np.array([tracer.kind for tracer in tracers])
         windows = np.where(kinds == "cmb", 1, pixel_window(nside, self.l_max)[:, None])
@@ -36,8 +43,8 @@ class MockSky:
         lenses = np.ix_(np.arange(len(spectra)), kinds == "lens", kinds == "lens")
         spectra[lenses] = _logarithm_spectra(spectra[lenses])
         modes = (2 * np.arange(len(spectra)) + 1) / (4 * np.pi)
-        self._variances = modes @ np.diagonal(spectra, axis1=1, axis2=2)
-        self._roots = _square_roots(spectra)
+        self._variances = modes * taper @ np.diagonal(spectra, axis1=1, axis2=2)
+        self._roots = _square_roots(spectra) * np.sqrt(taper)[:, None, None]
 
     def draw(self, rng: np.random.Generator) -> dict[Tracer, np.ndarray]:
         """Each tracer's a_lm."""
@@ -93,9 +100,8 @@ def _logarithm_spectra(target: np.ndarray) -> np.ndarray:
     gaussian = np.zeros_like(flat)
     for _ in range(_LOGNORMAL_STEPS):
         correlation = legendre.T @ (modes * gaussian)
-        missing = legendre.T @ (modes * flat) - legendre.T @ (
-            modes * (2 * np.pi * legendre @ (weights[:, None] * np.expm1(correlation)))
-        )
+        reached = 2 * np.pi * legendre @ (weights[:, None] * np.expm1(correlation))
+        missing = legendre.T @ (modes * (flat - reached))
         step = np.log1p(np.maximum(missing * np.exp(-correlation), -0.5))
         gaussian += 2 * np.pi * legendre @ (weights[:, None] * step)
     gaussian[0] = 0

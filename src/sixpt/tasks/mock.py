@@ -17,7 +17,7 @@ from sixpt.assembly.noise import build_noise, build_sky
 from sixpt.config.loading import load_config
 from sixpt.config.schema import Config
 from sixpt.config.survey import CmbBands, CutsSection
-from sixpt.measure.mock_sky import MockSky, round_mask, scatter
+from sixpt.measure.mock_sky import MockSky, fade_out, round_mask, scatter
 from sixpt.runtime.errors import ConfigError
 from sixpt.runtime.files import refuse_existing
 from sixpt.survey.rows import CMB, Row, Tracer
@@ -52,7 +52,9 @@ class MockSurvey:
         self._check_size()
         self.truth: dict[str, float] = self.analysis.truth or {}
         self._spectra = self._model_spectra()
-        self._sky = MockSky(self._tracers, self._spectra[: 3 * nside], nside)
+        self._sky = MockSky(
+            self._tracers, self._spectra[: 3 * nside], nside, fade_out(nside)[: len(self._spectra)]
+        )
         self.smallest_angles = self._smallest_angles()
 
     def write(self, out: str | Path, seed: int = 0, *, overwrite: bool = False) -> list[Path]:
@@ -84,8 +86,8 @@ class MockSurvey:
                 "covariance.footprint.area_deg2=100."
             )
         reach = max((len(self._survey.window(row)) - 1 for row in self._bands), default=0)
-        if reach > 2 * self._nside:
-            raise ConfigError(f"survey.cmb_bands: reach L = {reach}, past 2 nside. Raise nside.")
+        if reach > 1.5 * self._nside:
+            raise ConfigError(f"survey.cmb_bands: reach L = {reach}, past 1.5 nside. Raise nside.")
 
     def _model_spectra(self) -> np.ndarray:
         """(L from 0, tracer, tracer), with the shear calibration."""
@@ -100,6 +102,7 @@ class MockSurvey:
     def _smallest_angles(self) -> dict[str, float]:
         """For each probe, the angle [arcmin] from which the mock holds all that the model does."""
         rows, smallest = self._survey.rows, dict[str, float]()
+        lost = np.r_[1 - fade_out(self._nside), np.ones(len(self._spectra))]
         pixels = _LEAST_PIXELS * hp.nside2resol(self._nside, arcmin=True)
         for (probe, (a, b)), members in rows.segments.items():
             if probe == "c_kk" or (probe == "w" and a != b):
@@ -108,7 +111,7 @@ class MockSurvey:
             terms = [(w := self._survey.window(row)) * spectrum[: len(w)] for row in rows[members]]
             signal = np.abs([term.sum() for term in terms])
             envelope = np.maximum.accumulate(signal[::-1])[::-1]
-            loss = np.abs([term[3 * self._nside :].sum() for term in terms]) / envelope
+            loss = np.abs([term @ lost[: len(term)] for term in terms]) / envelope
             bad = [
                 row.upper
                 for row, own in zip(rows[members], loss, strict=True)
