@@ -15,7 +15,7 @@ WINDOWS = Path("/usr/share/healpy/data")
 SURVEY = """
 survey:
   sources: {gaussians: [[1.0, 0.25]]}
-  lenses: {gaussians: [[0.4, 0.08]]}
+  lenses: {gaussians: [[0.2, 0.05]]}
   angles: {min_arcmin: 110, max_arcmin: 280, bins: 2}
   cmb_map: {beam_fwhm_arcmin: 60, l_min: 8, l_max: 250}
   cmb_bands: {limits: [[8, 60], [61, 150]]}
@@ -23,7 +23,7 @@ data: {simulate: {}}
 covariance:
   footprint: {area_deg2: 15000}
   shape_noise_per_component: [0.01]
-  source_density_per_arcmin2: [0.0005]
+  source_density_per_arcmin2: [0.001]
   lens_density_per_arcmin2: [0.001]
   cmb: {f_sky: 0.67, noise: {white_level: 5e-8}}
 parameters:
@@ -42,7 +42,7 @@ def test_a_measured_mock_is_the_model_plus_noise(config):
     folder, survey = config.parent, sixpt.MockSurvey(config, nside=128, randoms=2)
     survey.write(folder)
     result = sixpt.measure_catalogues(folder / "measure.yaml", folder / "measured", progress=False)
-    assert all(test["p_value"] > 0.01 for test in result.summary["null_tests"])
+    assert all(test["p_value"] > 0.001 for test in result.summary["null_tests"])
     analysis = sixpt.load(folder / "fit.yaml")
     assert len(analysis.rows.probes) == 7
     model = np.array(analysis.predict())

@@ -19,7 +19,7 @@ from sixpt.measure.contamination import contamination, plus_two_sigma
 from sixpt.measure.psf_files import read_statistics, write_rho, write_tau
 from sixpt.measure.psf_fit import PsfFit, Tau, fit_coefficients
 
-INJECTED = np.array([[0.05, 1.0, -2.0], [-0.03, 2.0, 1.5]])
+INJECTED = np.array([[0.1, 1.3, -3.0], [-0.08, 1.5, 3.5]])
 EDGES = np.geomspace(1, 300, 16)
 
 
@@ -181,3 +181,12 @@ def test_the_published_statistics(data_folder, tmp_path):
         [0.77, 1.86, 2.49, 1.84], abs=0.005
     )
     assert [own["chi2"] for own in bins] == pytest.approx([151, 208, 195, 207], abs=0.5)
+
+
+def test_without_noise_the_coefficients_are_exact(catalogues, tmp_path):
+    shear = 0.7 * INJECTED[0] @ catalogues.fields
+    save(tmp_path / "same.fits", catalogues.stars | {"e1": shear.real, "e2": shear.imag})
+    changes = {"sources.file": tmp_path / "same.fits", "sources.response": [0.7], "patches": 25}
+    changes |= {"sources.bins": None, "sources.columns.bin": None}
+    result = sixpt.fit_psf(catalogues.out.parent / "psf.yaml", tmp_path, changes, progress=False)
+    np.testing.assert_allclose(result.fit.mean[0], INJECTED[0], rtol=1e-4)

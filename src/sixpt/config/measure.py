@@ -34,7 +34,7 @@ class SourceColumns(BinnedColumns):
 
     e1: str = "e1"
     e2: str = "e2"
-    response: Annotated[list[str], OneOrMany] = Field([], max_length=2)
+    response: Annotated[list[str], OneOrMany] = Field(default=[], max_length=2)
 
 
 class StarColumns(PositionColumns):
@@ -164,7 +164,7 @@ class Cmb(Section):
 class AngleRange(Section):
     """The bins whose geometric centres lie in this range."""
 
-    min_arcmin: Number = Field(0, ge=0)
+    min_arcmin: Number = Field(default=0, ge=0)
     max_arcmin: Positive = 10_800
 
     def chosen(self, edges: np.ndarray, key: str) -> np.ndarray:

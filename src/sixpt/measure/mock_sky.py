@@ -10,7 +10,7 @@ from sixpt.measure.points import sky_angles
 from sixpt.runtime.errors import DataError
 from sixpt.survey.rows import Tracer
 
-_PIXEL_SHAPE = 1.05  # the second moment of HEALPix pixels, over that of squares
+_PIXEL_SHAPE = 1.08  # the second moment of HEALPix pixels, over that of squares
 _LOGNORMAL_STEPS = 6
 
 

@@ -49,7 +49,8 @@ def tau_figure(fit: PsfFit, taus: Sequence[Tau]) -> Figure:
         model = np.tensordot(fit.mean[index], fit.rho, 1) * centres
         shifted = centres * (fit.edges[1] / fit.edges[0]) ** (0.4 * index / len(taus))
         for field, sign in np.ndindex(3, 2):
-            axis, points = axes[sign, field], tau.values[field, sign] * centres
+            axis: Any = axes[sign, field]
+            points = tau.values[field, sign] * centres
             style = {"color": colour, "markersize": 3, "label": f"source_{index + 1}"}
             axis.errorbar(shifted, points, errors[field, sign], fmt="o", linewidth=0.7, **style)
             axis.plot(shifted[fit.fitted], model[field, sign, fit.fitted], color=colour)
