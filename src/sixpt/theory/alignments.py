@@ -9,12 +9,13 @@ from jax import Array
 
 from sixpt.cosmology.linear import Cosmology
 from sixpt.cosmology.table import Params
+from sixpt.numerics.interpolation import spline_basis
 from sixpt.survey.rows import Pair, Tracer
 from sixpt.theory import one_loop
 from sixpt.theory.kernels import Kernels
 from sixpt.theory.limber import Limber
-from sixpt.theory.lookup import lagrange_lookup
-from sixpt.theory.radial import RadialGrid
+from sixpt.theory.lookup import take_rows
+from sixpt.theory.resolution import Profile, rough_distance
 
 NLA_PARAMETERS = {"A_IA": 0.0, "eta_IA": 0.0}
 TATT_PARAMETERS = NLA_PARAMETERS | {"A2_IA": 0.0, "eta2_IA": 0.0, "b_TA": 1.0}
@@ -41,37 +42,56 @@ class Tatt(eqx.Module):
     """The one-loop terms of shapes c1 s + b_TA c1 delta s + c2 s s, in the Limber approximation.
 
     The quadratic shapes correlate with every linear kernel, the linear alignment's included, and
-    with each other. Only the latter has B modes.
+    with each other. Only the latter has B modes. The loops evolve only by a factor, so they are
+    read at fixed distances and multipoles, whose wavenumbers are all on the loops' own grid.
     """
 
     sources: tuple[Tracer, ...] = eqx.field(static=True)
+    step: float = eqx.field(static=True)  # of `log_chi`
     loops: one_loop.OneLoop
     limber: Limber
     shear: np.ndarray  # (pairs of two sources, pairs): picks them
+    log_chi: np.ndarray  # (distances,)
+    positions: np.ndarray  # (terms x distances, multipoles): in the flattened table of the loops
+    to_nodes: np.ndarray  # (multipoles, the model's multipole nodes)
 
-    def __init__(self, tracers: Sequence[Tracer], pairs: Sequence[Pair], nu: np.ndarray) -> None:
+    def __init__(
+        self,
+        tracers: Sequence[Tracer],
+        profiles: Sequence[Profile],
+        pairs: Sequence[Pair],
+        nu: np.ndarray,
+        precision: float,
+    ) -> None:
         self.sources = tuple(tracer for tracer in tracers if tracer.kind == "source")
         self.loops = one_loop.OneLoop()
         rows = [(tracers.index(a), tracers.index(b)) for a, b in pairs]
         self.limber = Limber([tracer.kind == "lens" for tracer in tracers], rows, nu)
         self.shear = np.eye(len(pairs))[[set(pair) <= set(self.sources) for pair in pairs]]
 
-    def __call__(
-        self, spectra: Array, cosmology: Cosmology, kernels: Kernels, grid: RadialGrid, log_k: Array
-    ) -> Array:
-        """`spectra` with these terms added, and the B modes of pairs of sources appended.
+        stride, sources = max(int(4 / precision), 1), profiles[: len(self.sources)]
+        self.step = stride * one_loop.STEP
+        near = rough_distance(min(profile.z_mean for profile in sources)) / 30
+        far = 1.5 * rough_distance(max(profile.z_max for profile in sources))
+        distances = np.arange(int(np.log(near) / self.step) - 1, int(np.log(far) / self.step) + 2)
+        self.log_chi = self.step * distances
+        log_k = one_loop.LOG_K_OUT
+        offsets = np.unique(np.round((np.log(nu) - log_k[0]) / one_loop.STEP)).astype(int)
+        self.to_nodes = spline_basis(log_k[0] + one_loop.STEP * offsets)(np.log(nu)).T
+        index = np.clip(offsets - stride * distances[:, None], 0, len(log_k) - 1)
+        terms = range(len(one_loop.TERMS))
+        self.positions = np.vstack([index + term * len(log_k) for term in terms]).astype(np.int32)
 
-        `log_k` is Limber's wavenumber as (power nodes, multipoles).
-        """
-        params, (n_nodes, n_nu) = cosmology.params, log_k.shape
+    def __call__(self, spectra: Array, cosmology: Cosmology, kernels: Kernels) -> Array:
+        """`spectra` with these terms added, and the B modes of pairs of sources appended."""
+        params, n_nodes = cosmology.params, len(self.log_chi)
         table = self.loops(cosmology.linear_power_today().dimensionless(one_loop.LOG_K)[0])
-        position = (log_k.ravel() - one_loop.LOG_K_OUT[0]) / one_loop.STEP
-        power = lagrange_lookup(table.T, position, 4).T.reshape(-1, n_nu)
+        power = take_rows(table.ravel(), self.positions)
         with_linear, e_modes, b_modes = jnp.split(power, [2 * n_nodes, 5 * n_nodes])
 
-        # The grid interpolates a power that grows as a^2, and these do not grow at all.
-        weights = grid.power_weights / (1 + grid.power_nodes.z) ** 2
-        measure = kernels.chi * kernels.d_chi * kernels.growth**4 * (1 + kernels.z) ** 2
+        held = jnp.clip(jnp.log(kernels.chi), self.log_chi[1], self.log_chi[-2])
+        weights = self._weights(held)
+        measure = kernels.chi * kernels.d_chi * kernels.growth**4 * jnp.exp(-2 * held)
         density = params["b_TA"] * linear_alignment(params, kernels.z, kernels.growth)
         torque = torque_alignment(params, kernels.z, kernels.growth)
 
@@ -88,5 +108,13 @@ class Tatt(eqx.Module):
         mixed = at_nodes(products(linear, shapes) + products(shapes, linear), density, torque)
         squared = self.shear @ products(shapes, shapes)
         squared = at_nodes(squared, density**2, 2 * density * torque, torque**2)
-        spectra += (mixed @ with_linear + self.shear.T @ (squared @ e_modes)) * self.limber.factor
-        return jnp.concatenate([spectra, squared @ b_modes * (self.shear @ self.limber.factor)])
+        e_modes = mixed @ with_linear + self.shear.T @ (squared @ e_modes)
+        factor = self.limber.factor
+        b_modes = squared @ b_modes @ self.to_nodes * (self.shear @ factor)
+        return jnp.concatenate([spectra + e_modes @ self.to_nodes * factor, b_modes])
+
+    def _weights(self, log_chi: Array) -> Array:
+        """(cells, distances): interpolate the smoother chi^2 Delta^2 through four points."""
+        gap = jnp.minimum(jnp.abs(log_chi[:, None] - self.log_chi) / self.step, 2)
+        cubic = (gap - 1) * (gap - 2) * jnp.where(gap < 1, (gap + 1) / 2, (3 - gap) / 6)
+        return cubic * jnp.exp(2 * self.log_chi)

@@ -10,6 +10,7 @@ that sum come from the kernels below, by quadrature on the sphere.
 from functools import cache
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -44,7 +45,7 @@ class OneLoop(eqx.Module):
     """Maps the linear Delta^2 at `LOG_K` to the Delta^2 of each of `TERMS` at `LOG_K_OUT`."""
 
     inward: np.ndarray  # (correlations + 2, frequencies): to r xi(r), and to the two propagators
-    coefficients: np.ndarray  # (orders x terms, correlations^2)
+    coefficients: np.ndarray  # (orders x terms, products)
     outward: np.ndarray  # (orders, 1, frequencies)
 
     def __init__(self) -> None:
@@ -60,10 +61,14 @@ class OneLoop(eqx.Module):
         k = np.exp(LOG_K)
         window = erfc((LOG_K - 10) / 0.5) * erfc((-9.5 - LOG_K) / 0.5) / 4
         inner = jnp.fft.irfft(jnp.fft.rfft(linear * (window / k)) * self.inward)
-        products = jnp.stack([inner[a] * inner[b] for a, b in _PRODUCTS]) * window
-        modes = (self.coefficients @ jnp.fft.rfft(products)).reshape(len(_ORDERS), len(TERMS), -1)
-        loops = jnp.fft.irfft(sum(modes[n] * self.outward[n] for n in range(len(_ORDERS))))
-        propagated = jnp.pad(inner[-2:] * linear * k, ((0, len(TERMS) - 2), (0, 0)))
+        inner, propagators = jnp.split(inner, [len(_CORRELATIONS)])
+        first, second = np.eye(len(inner))[np.transpose(_PRODUCTS)]
+        products = (first @ inner) * (second @ inner) * window
+        modes = jnp.fft.rfft(products)  # real matrix products are much quicker than complex ones
+        modes = jax.lax.complex(self.coefficients @ modes.real, self.coefficients @ modes.imag)
+        modes = modes.reshape(len(_ORDERS), len(TERMS), -1)
+        loops = jnp.fft.irfft(sum(jnp.unstack(modes * self.outward)))
+        propagated = jnp.pad(propagators * linear * k, ((0, len(TERMS) - 2), (0, 0)))
         return (loops * k**2 + propagated)[:, _TRUSTED]
 
 

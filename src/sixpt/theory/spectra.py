@@ -78,7 +78,7 @@ class Spectra(eqx.Module):
             set(as_rows(physics.redshift_space)),
         )
         aligned = physics.tatt and any(t.kind == "source" for pair in pairs for t in pair)
-        self.tatt = Tatt(tracers, pairs, multipoles.nu) if aligned else None
+        self.tatt = Tatt(tracers, profiles, pairs, multipoles.nu, precision) if aligned else None
         self.b_pairs = tuple(p for p in pairs if aligned and p[0].kind == p[1].kind == "source")
 
     @property
@@ -98,7 +98,7 @@ class Spectra(eqx.Module):
         spectra = self.projection(
             kernels, grid.power_weights, power, lambda log_k: today.dimensionless(log_k)[0]
         )
-        return self.tatt(spectra, cosmology, kernels, grid, log_k) if self.tatt else spectra
+        return self.tatt(spectra, cosmology, kernels) if self.tatt else spectra
 
 
 def survey_multipoles(survey: Survey, ell_max: int, precision: float) -> Multipoles:
