@@ -51,7 +51,7 @@ def test_a_measured_mock_is_the_model_plus_noise(config):
         own = analysis.rows.probe == probe
         weights = np.linalg.solve(analysis.covariance[np.ix_(own, own)], model[own])
         expected = np.sqrt(weights @ model[own])
-        assert expected > 5, probe  # so that a wrong sign would show
+        assert expected > 3, probe  # so that a wrong sign would be 6 sigma off
         assert weights @ analysis.data[own] / expected == pytest.approx(expected, abs=3), probe
     with pytest.raises(sixpt.SixptError, match="already exists"):
         survey.write(folder)

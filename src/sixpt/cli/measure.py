@@ -32,6 +32,7 @@ def measure(
     overwrite: Overwrite = False,
 ) -> None:
     """Measure the correlation functions of catalogues and a CMB lensing map, into a SACC file."""
+    _check_first("MeasureConfig", config, settings)
     with _measure_extra():
         from sixpt.report.measured_tables import measurement_tables
         from sixpt.runtime.files import refuse_existing
@@ -69,10 +70,11 @@ def psf(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit the PSF coefficients to rho and tau statistics, and give the contamination of shear."""
+    _check_first("PsfConfig", config, settings)
+    target = load_analysis(analysis, None) if analysis else None
     from sixpt.report.measured_tables import psf_table
     from sixpt.tasks.psf import fit_psf
 
-    target = load_analysis(analysis, None) if analysis else None
     with _measure_extra():
         result = fit_psf(config, out, _overrides(settings), analysis=target, overwrite=overwrite)
     summary = result.summary
@@ -116,6 +118,15 @@ def mock(
         f"The fields are gravity only, and hold the model from these angles [arcmin]: {angles}.\n"
         f"Next: sixpt measure {out / 'measure.yaml'} --out {out / 'measured'}\n"
         f"Then: sixpt run {out / 'fit.yaml'} --out {out / 'run'}"
+    )
+
+
+def _check_first(schema: str, config: Path, settings: list[str] | None) -> None:
+    """A mistake in the config is reported before the slow imports."""
+    from sixpt.config import loading, measure
+
+    loading.checked(
+        getattr(measure, schema), loading.read_entries(config, _overrides(settings)), config
     )
 
 
