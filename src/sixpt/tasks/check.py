@@ -35,11 +35,11 @@ def check(analysis: Analysis, at: Mapping[str, float] | None = None, *, camb: bo
     if not analysis.rows:
         raise SixptError("probes: is none, so there is no two-point model to check.")
     point, config, rows = working_point(analysis, at), analysis.config, analysis.rows
-    scenario = analysis.baryons.model_scenario
+    scenario, systematics = analysis.baryons.model_scenario, analysis.extensions.systematics
+    ratio = scenario.log10_ratio if scenario else None
 
     def vector(model: TwoPointModel) -> np.ndarray:
         """The PCs are left out, since they are the same in both."""
-        ratio, systematics = scenario and scenario.log10_ratio, analysis.extensions.systematics
         prediction = Prediction(model, np.zeros((0, len(rows))), ratio, systematics)
         return np.asarray(bind(Prediction.__call__, prediction, "once")(point))
 

@@ -59,7 +59,7 @@ def _labelled(runs: Source | Sequence[Source] | Mapping[str, Source]) -> dict[st
 
 
 def _hidden_origin(runs: list[Run]) -> dict[str, float]:
-    origin = {}
+    origin: dict[str, float] = {}
     for run in reversed(runs):
         true = run.revealed().chains
         origin |= {name: float(np.mean(true[name])) for name in true if name not in run.chains}
