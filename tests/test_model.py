@@ -205,3 +205,11 @@ def test_each_probe_alone_has_a_gradient(probe):
     gradient = jax.grad(lambda params: analysis.predict(params).sum())
     point = {name: analysis.fiducial[name] for name in analysis.sampled}
     assert set(jax.eval_shape(gradient, point)) == set(analysis.sampled)
+
+
+def test_the_views_can_be_traced_before_anything_is_built():
+    analysis = sixpt.load("demo", {"baryons": None})
+    for view in (analysis.spectra, analysis.kernels):
+        curves = jax.eval_shape(view, {"Omega_m": 0.3})
+        assert curves.array.shape[0] == len(curves)
+    assert not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(analysis.model))
