@@ -20,7 +20,7 @@ class Recipe:
 
     The others are one per probe, from its parameters to its whitened rows. With `patience`, the
     rate falls tenfold when the loss on held-out points has stood still for that many epochs;
-    without, it falls linearly to zero. `rotate` chooses SOAP over Adam.
+    without, it falls steadily to zero. `rotate` chooses SOAP over Adam.
     """
 
     samples: int = 50_000
@@ -30,8 +30,8 @@ class Recipe:
     blocks: int = 2
     epochs: int = 40
     batch: int = 256
-    rate: float = 1.5e-2
-    knee: float = 0.003  # the loss is Eq. 15 of delta chi^2 / knee
+    rate: float = 1.2e-2
+    knee: float = 0.015  # the loss is Eq. 15 of delta chi^2 / knee
     patience: int | None = None
     weight_decay: float = 0.0
     rotate: bool = True

@@ -75,7 +75,9 @@ class Training:
             )
             rates = np.full(steps.shape, progress.rate)
             if recipe.patience is None:
-                rates *= np.minimum(steps / _WARM_UP, 1 - steps / (recipe.epochs * steps.size))
+                rates *= np.minimum(
+                    steps / _WARM_UP, (1 - steps / (recipe.epochs * steps.size)) ** 1.5
+                )
             moments = progress.moments
             for schedule in zip(batches, *_single((rates, steps)), strict=True):
                 moments = _advance(

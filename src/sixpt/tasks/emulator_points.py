@@ -79,25 +79,36 @@ def tempered_posterior(
 
 @dataclass(frozen=True)
 class _Exact:
-    """The model as it is sent to a worker. `fine` serves the points that are marked as narrow."""
+    """The model as it is sent to a worker.
+
+    `fine` serves only the rows of lenses that are too narrow for `usual`. The other rows would
+    differ by the two models' numerical errors, which the networks would see as noise.
+    """
 
     key: str
     names: tuple[str, ...]
-    fixed: tuple[tuple[str, float], ...]
+    fiducial: dict[str, float]
     usual: Prediction
     fine: Prediction | None
+    stretched: np.ndarray  # (names, rows): true for a stretch, on the rows of its lens
 
-    def __call__(self, task: tuple[str, np.ndarray, np.ndarray]) -> np.ndarray:
+    def __call__(self, task: tuple[str, np.ndarray]) -> np.ndarray:
         """(points, rows + 1): the vectors, then sigma8."""
-        _, points, narrow = task
-        programs = _PROGRAMS.get(self.key) or self._compiled()
-        results = [programs[int(n)](point) for point, n in zip(points, narrow, strict=True)]
-        return np.array(results, dtype=np.float32)
+        points, centre = task[1], np.array([self.fiducial[name] for name in self.names])
+        usual, fine = _PROGRAMS.get(self.key) or self._compiled()
+        narrow = (
+            (points < _RESOLVED * centre) & self.stretched.any(axis=1) & (self.fine is not None)
+        )
+        results = np.array([usual(x) for x in np.where(narrow, centre, points)], dtype=np.float32)
+        for index in np.flatnonzero(narrow.any(axis=1)):
+            rows = np.flatnonzero(narrow[index] @ self.stretched)
+            results[index, rows] = np.asarray(fine(points[index]))[rows]
+        return results
 
     def _compiled(self) -> list[Callable]:
         """A worker is sent the model with each task, and compiles it once."""
         keep_compiled_programs()
-        names, fixed = self.names, dict(self.fixed)
+        names, fixed = self.names, self.fiducial
 
         def exact_point(prediction: Prediction, values: Array) -> Array:
             params = fixed | dict(zip(names, values, strict=True))
@@ -141,14 +152,9 @@ class Points:
         return [self._kept([(task[1], results.pop(task[0])) for task in own]) for own in chunks]
 
     def _task(self, count: int, temperature: float, seed: list[int]) -> tuple:
-        rng, names = np.random.default_rng(seed), self._tempered.names
+        rng = np.random.default_rng(seed)
         points = self._tempered.draw(count, temperature, rng, self._allowed)
-        narrow = np.zeros(count, bool)
-        if self._fine is not None:
-            for name in filter(_is_stretch, names):
-                stretch = points[:, names.index(name)]
-                narrow |= stretch < _RESOLVED * self._fiducial[name]
-        return fingerprint(self._key, points), points, narrow
+        return fingerprint(self._key, points), points
 
     def _allowed(self, points: np.ndarray) -> np.ndarray:
         """The only part of a prior that is not a box is its range of Omega_b h^2."""
@@ -160,7 +166,7 @@ class Points:
     def _run(
         self, tasks: list[tuple], checkpoints: Checkpoints | None, report: Report
     ) -> dict[str, np.ndarray]:
-        stored = {key: checkpoints.load(key) for key, *_ in tasks} if checkpoints else {}
+        stored = {key: checkpoints.load(key) for key, _ in tasks} if checkpoints else {}
         results = {key: arrays["results"] for key, arrays in stored.items() if arrays}
         total = sum(len(task[1]) for task in tasks)
 
@@ -169,11 +175,12 @@ class Points:
             report(f"Evaluating the exact model: {done} of {total} points", done / total)
 
         show()
-        names = self._tempered.names
-        fixed = tuple(item for item in self._fiducial.items() if item[0] not in names)
-        exact = _Exact(self._key, names, fixed, self._usual, self._fine)
+        names, rows = self._tempered.names, self._analysis.rows
+        stretches = [[f"stretch_{tracer}" for tracer in row.pair] for row in rows]
+        stretched = np.array([[name in own for own in stretches] for name in names])
+        exact = _Exact(self._key, names, self._fiducial, self._usual, self._fine, stretched)
         missing = [task for task in tasks if task[0] not in results]
-        for (key, *_), result in run_tasks(exact, missing, self._scheduler):
+        for (key, _), result in run_tasks(exact, missing, self._scheduler):
             results[key] = result
             if checkpoints:
                 checkpoints.save(key, {"results": result})
