@@ -20,5 +20,7 @@ def cmb_foreground(spectra, params):
 extended = analysis.with_systematic(additive_shear, {"c_squared": {"gaussian": [0, 3]}})
 extended = extended.with_systematic(cmb_foreground, {"foreground": {"flat": [-1, 1]}}, of="spectra")
 
-for label, each in (("without", analysis), ("with", extended)):
-    print(f"The error on S8, {label} them: {sixpt.forecast(each).sd['S8']:.4f}")
+before, after = sixpt.forecast(analysis).sd, sixpt.forecast(extended).sd
+print(f"The error on S8 grows by {after['S8'] / before['S8'] - 1:.1%}.")
+for name in ("c_squared", "foreground"):
+    print(f"The error on {name}: {after[name]:.2g}")
