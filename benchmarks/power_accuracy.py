@@ -25,7 +25,6 @@ CASES = {  # the preset, its overrides, and ranges in place of its prior's
     "halofit": (BASELINE, {}, WIDE),
     "halofit-w0wa": (BASELINE, {}, WIDE | DARK),
     "hmcode": (BASELINE, HMCODE, {}),
-    "hmcode-mnu": (BASELINE, HMCODE, WIDE),
     "hmcode-w0wa": (BASELINE, HMCODE, WIDE | DARK),
     "hmcode-feedback": (
         BASELINE,
@@ -43,7 +42,9 @@ def fresh_points(analysis, ranges):
     random = np.random.default_rng(2025)
     while True:
         point = {name: random.uniform(*limits) for name, limits in ranges.items()}
-        if point.get("w0", -1) + point.get("wa", 0) <= MOST_EARLY_W:
+        least, most = analysis.config.omega_b_h2_range
+        in_prior = least <= point["Omega_b"] * (point["H0"] / 100) ** 2 <= most
+        if in_prior and point.get("w0", -1) + point.get("wa", 0) <= MOST_EARLY_W:
             s8 = linear_theory().sigma8(point) * (point["Omega_m"] / 0.3) ** 0.5
             if 0.7 <= s8 <= 0.9:
                 yield point

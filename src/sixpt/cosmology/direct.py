@@ -84,9 +84,11 @@ def camb_cosmology(params: Mapping[str, float]) -> Cosmology:
 def camb_source(version: str) -> PowerSource:
     """CAMB's nonlinear model of that name, such as "takahashi"."""
 
-    def boost(params: Point, k: np.ndarray, z: np.ndarray) -> np.ndarray:
+    def power(params: Point, k: np.ndarray, z: np.ndarray) -> np.ndarray:
         results = camb.get_transfer_functions(camb_parameters(params, z, max(k[-1], _K_MAX)))
-        nodes, values = nonlinear_boost(results, params, version)
+        nodes, boost = nonlinear_boost(results, params, version)
+        # CAMB's modes resolve the damped wiggles of the product better than those of the boost.
+        values = boost * results.get_linear_matter_power_spectrum()[2]
         return np.exp(CubicSpline(np.log(nodes), np.log(values), axis=1)(np.log(k)))
 
-    return PowerSource(boost, boost=True)
+    return PowerSource(power)
