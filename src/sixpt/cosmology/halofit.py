@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -21,6 +22,10 @@ _LOG_RADII, _STEP = np.linspace(-11.0, 1.6, 64, retstep=True)  # ln(R / sound ho
 _STENCIL = 6  # ln sigma^2 is a polynomial through this many radii around sigma = 1
 _OFFSETS = np.arange(_STENCIL) - (_STENCIL - 1) / 2
 _TO_SERIES = np.linalg.inv(np.vander(_OFFSETS, increasing=True))
+# (powers of t, radii, 3): gives that polynomial at t, and its first two derivatives.
+_DERIVATIVES = np.dstack(
+    [np.pad(np.polynomial.polynomial.polyder(_TO_SERIES, n), ((0, n), (0, 0))) for n in range(3)]
+)
 _SMALLEST_RADIUS = 0.01  # [Mpc/h]; with sigma < 1 here, the spectrum is linear
 _LN10 = np.log(10)
 # The coefficients of 1, n, n^2, n^3, n^4 and the curvature in the fits of Eqs. A6 to A13.
@@ -74,13 +79,13 @@ class Halofit(NonlinearPower):
         y, k2 = jnp.exp(log_y), jnp.exp(2 * log_k)
         boosted = linear * (1 + f_nu * 47.48 * k2 / (1 + 1.5 * k2))
         two_halo = jnp.exp(beta * jnp.log(1 + boosted) - y / 4 - y**2 / 8) / (1 + alpha * boosted)
-        turnover = (
-            1
-            + jnp.exp(_LN10 * log_b + f2 * log_y)
-            + jnp.exp((3 - gamma) * (_LN10 * log_c + log_f3 + log_y))
-        )
-        one_halo = jnp.exp(_LN10 * log_a + (3 * f1 + 2) * log_y) * (1 + 0.977 * f_nu)
-        one_halo = one_halo / (turnover * (y**2 + jnp.exp(_LN10 * log_nu)))
+        # Stacked, the three power laws of the one-halo term share their compiled kernels.
+        slopes = jnp.stack([3 * f1 + 2, f2, 3 - gamma])
+        log_c = (3 - gamma) * (log_c + log_f3 / _LN10)
+        laws = jnp.exp(_LN10 * jnp.stack([log_a, log_b, log_c]) + slopes * log_y)
+        rise, first, second = jnp.unstack(laws)
+        damping = (1 + first + second) * (y**2 + jnp.exp(_LN10 * log_nu))
+        one_halo = rise * (1 + 0.977 * f_nu) / damping
         collapsed = log_radius > np.log(_SMALLEST_RADIUS)
         return jnp.where(collapsed, linear * two_halo + one_halo, linear)
 
@@ -93,13 +98,14 @@ class Halofit(NonlinearPower):
         around = jnp.take_along_axis(
             variance, first[:, None] + np.arange(_STENCIL), axis=1, mode="promise_in_bounds"
         )
-        series = list(_TO_SERIES @ jnp.log(around).T)
-        slope = [n * term for n, term in enumerate(series)][1:]
-        bend = [n * term for n, term in enumerate(slope)][1:]
-        t = jnp.clip(-series[0] / series[1], -0.6, 0.6)
-        t = jnp.clip(t - _series(t, *series) / _series(t, *slope), -0.6, 0.6)  # one Newton step
+        logs = jnp.log(around)
+        value, slope, _ = jnp.unstack(logs @ _DERIVATIVES[0], axis=1)
+        t = jnp.clip(-value / slope, -0.6, 0.6)
+        value, slope, _ = _derivatives(logs, t)
+        t = jnp.clip(t - value / slope, -0.6, 0.6)  # one Newton step
+        _, slope, bend = _derivatives(logs, t)
         log_radius = _LOG_RADII[0] + _STEP * (first - _OFFSETS[0] + t) + jnp.log(power.horizon)
-        return log_radius, -3 - _series(t, *slope) / _STEP, -_series(t, *bend) / _STEP**2
+        return log_radius, -3 - slope / _STEP, -bend / _STEP**2
 
 
 @cache
@@ -107,8 +113,7 @@ def _gaussian_variance() -> np.ndarray:
     return variance_matrix(_LOG_RADII, lambda y: np.exp(-(y**2)))
 
 
-def _series(x: Array, *coefficients: float | Array) -> Array:
-    total = jnp.zeros_like(x)
-    for coefficient in reversed(coefficients):
-        total = total * x + coefficient
-    return total
+def _derivatives(logs: Array, t: Array) -> tuple[Array, ...]:
+    powers = jax.lax.pow(*jnp.broadcast_arrays(t[:, None], np.arange(_STENCIL)))
+    products = (powers[:, :, None] * logs[:, None]).reshape(len(t), -1)
+    return jnp.unstack(products @ _DERIVATIVES.reshape(-1, 3), axis=1)
