@@ -44,7 +44,7 @@ class DirectPower(NonlinearPower):
     def __init__(self, cosmology: Cosmology, source: PowerSource, grid: PowerGrid) -> None:
         self.grid, self.halofit = replace(grid, n_k=500, n_z=60), Halofit()
         k, at = self.grid.k(float(cosmology.horizon)), self.grid.redshifts
-        linear = np.asarray(_linear(cosmology, at, np.log(k)))
+        linear = np.asarray(_linear(cosmology, at, jnp.log(k)))
         self.log_boost = source.log_boost(with_derived(cosmology.params), k, at.z, linear)
 
     def __call__(self, cosmology: Cosmology, at: Redshifts, log_k: Array) -> Array:
@@ -52,7 +52,7 @@ class DirectPower(NonlinearPower):
 
 
 @eqx.filter_jit
-def _linear(cosmology: Cosmology, at: Redshifts, log_k: np.ndarray) -> Array:
+def _linear(cosmology: Cosmology, at: Redshifts, log_k: Array) -> Array:
     return cosmology.linear_power(at).dimensionless(log_k)
 
 

@@ -61,7 +61,7 @@ def tabulate_power(
         samples = _SAMPLES_PER_PARAMETER * len(checked.free)
     if not isinstance(samples, int) or not _SAMPLES_RANGE[0] <= samples <= _SAMPLES_RANGE[1]:
         raise ConfigError("samples: give a whole number from {} to {}.".format(*_SAMPLES_RANGE))
-    points = draw_points(checked, samples, for_fit=True)
+    points: Sequence[Point] = draw_points(checked, samples, for_fit=True)
     # A physical model is smoothest on nodes that follow the baryon wiggles. An emulator is often a
     # polynomial in its own parameters at each fixed k. The better of the two fits is kept.
     horizon = float(np.median([_horizon(point) for point in points]))
