@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import sixpt
+from sixpt.assembly.cosmology import build_nonlinear
 from sixpt.cosmology.background import Redshifts
 from sixpt.cosmology.boltzmann import camb_parameters
 from sixpt.cosmology.euclid import EUCLID_DOMAIN, euclid_table
@@ -168,3 +169,16 @@ def test_a_config_beyond_the_tables_is_refused(overrides, message):
 def test_a_prior_beyond_a_users_table_is_refused(own_config):
     with pytest.raises(sixpt.SixptError, match=r"strength within flat: \[0, 1\]"):
         sixpt.load("demo", own_config | {"parameters.strength": {"flat": [0, 2]}})
+
+
+def test_limits_on_sigma8_are_refused_or_held(tmp_path):
+    ranges = {n: v for n, v in RANGES.items() if n != "As_1e9"} | {"sigma8": (0.7, 0.9)}
+    sixpt.tabulate_power(toy_boost, ranges, samples=64, **LIMITS).save(tmp_path / "toy.npz")
+    config = SMALL | OWN | {"parameters.As_1e9": {"fiducial": 2.1, "flat": [1, 4]}}
+    section = {"table": str(tmp_path / "toy.npz")}
+    with pytest.raises(sixpt.SixptError, match="sigma8 reaches"):
+        sixpt.load("demo", config | {"nonlinear": section})
+    held = sixpt.load("demo", config | {"nonlinear": section | {"hold_at_edge": True}})
+    point = CENTRE | {"As_1e9": 4.0, "strength": 0.5}
+    nonlinear, linear = spectra(build_nonlinear(held.config), point)
+    assert rms(nonlinear / linear, toy_boost(point | {"sigma8": 0.9}, K, Z)) < 5e-4
