@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from platformdirs import user_cache_path
 
@@ -46,7 +45,7 @@ def _serialise(content: Any) -> Iterator[bytes]:
         for item in content:
             yield from _serialise(item)
         yield b"]"
-    elif isinstance(content, np.ndarray | np.generic | jax.Array):
+    elif hasattr(content, "dtype"):
         yield f"{content.dtype}{content.shape}".encode() + np.asarray(content).tobytes()
     elif isinstance(content, str | bytes | int | float | None):
         yield f"{content!r},".encode()
@@ -81,6 +80,8 @@ def cached(
 
 def keep_compiled_programs() -> None:
     """Turn on JAX's persistent compilation cache, unless the user has set one up."""
+    import jax
+
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
