@@ -8,6 +8,7 @@ from sixpt.assembly.baryons import Baryons
 from sixpt.assembly.model import alignment_priors
 from sixpt.assembly.observation import Observation
 from sixpt.assembly.parameters import check_names, survey_parameters
+from sixpt.assembly.power_range import GAUSSIAN_REACH
 from sixpt.config.parameters import CorrelatedPrior, Parameter
 from sixpt.config.schema import Config
 from sixpt.cosmology.table import Domain
@@ -24,7 +25,6 @@ from sixpt.likelihood.prior import Prior
 from sixpt.runtime.errors import ConfigError
 from sixpt.survey.rows import PROBES
 
-_GAUSSIAN_REACH = 5  # a Gaussian prior must lie within the model's range out to this many sd
 # The first does nothing when the second is zero.
 _SCALED_BY = {"eta_IA": "A_IA", "b_TA": "A_IA", "eta2_IA": "A2_IA"}
 
@@ -130,7 +130,7 @@ def _single(name: str, entry: Parameter, domain: Domain) -> Distribution:
     if entry.flat:
         return TruncatedGaussian((name,), *_within(name, entry.flat, domain, field), mean, sd)
     if name in domain:
-        _within(name, (mean - _GAUSSIAN_REACH * sd, mean + _GAUSSIAN_REACH * sd), domain, field)
+        _within(name, (mean - GAUSSIAN_REACH * sd, mean + GAUSSIAN_REACH * sd), domain, field)
         return TruncatedGaussian((name,), *domain[name], mean, sd)
     return Gaussian((name,), np.array([mean]), np.array([[sd]]))
 
@@ -150,7 +150,7 @@ def _correlated(prior: CorrelatedPrior, sampled: list[str], domain: Domain, fiel
 
 def _reach(gaussian: Gaussian, name: str) -> tuple[float, float]:
     index = gaussian.names.index(name)
-    spread = _GAUSSIAN_REACH * float(np.linalg.norm(gaussian.cholesky[index]))
+    spread = GAUSSIAN_REACH * float(np.linalg.norm(gaussian.cholesky[index]))
     return gaussian.mean[index] - spread, gaussian.mean[index] + spread
 
 

@@ -130,7 +130,7 @@ def _add_item(found: PartFindings, item: Item, result: Any, failures: dict[str, 
         titles = [f"{item.label}: {e.title}" if len(result) > 1 else item.label for e in result]
         found.exhibits += [e._replace(title=t) for e, t in zip(result, titles, strict=True)]
     else:
-        found.comparisons.append(Comparison(item.label, *result, item.published))
+        found.comparisons.append(Comparison(item.label, result[0], result[1], item.published))
 
 
 def _add_runs(found: PartFindings, part: Part, outputs: Outputs, failures: dict[str, str]) -> None:

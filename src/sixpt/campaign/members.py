@@ -66,7 +66,7 @@ def simulated_grid(campaign: Campaign, out: Path) -> list[Simulated]:
         raise ConfigError(
             f"simulations: the grid has {size} members, and the limit is {MOST_MEMBERS}. Split it."
         )
-    grid = []
+    grid: list[Simulated] = []
     for name, choice in section.choices.items():
         emulator = _emulator(campaign, choice.emulator or section.emulator, out)
         settings = {**_SIMULATED, **section.set, **choice.set, **emulator}
@@ -85,19 +85,20 @@ def _of_choice(
     section: Simulations, name: str, choice: Choice, clean: Member
 ) -> Iterator[Simulated]:
     references = _recentred(section, name, clean) if choice.recentre_prior else None
+    uncontaminated = replace(clean, name=f"{clean.name}/{UNCONTAMINATED}")
     axes = [[None, *getattr(section.truths, axis)] for axis in _TRUTH_KEYS]
     for point in itertools.product(*axes):
         labels = {axis: label for axis, label in zip(_TRUTH_KEYS, point, strict=True) if label}
-        reference = replace(clean, name=f"{clean.name}/{UNCONTAMINATED}")
-        if references is not None and not (reference := references.get(point[0])):
+        if references and point[0] not in references:
             continue
+        reference = references[point[0]] if references else uncontaminated
         truth = {_TRUTH_KEYS[axis]: getattr(section.truths, axis)[x] for axis, x in labels.items()}
         folder = "+".join(map(_folder_name, labels.values())) or UNCONTAMINATED
         member = Member(f"{clean.name}/{folder}", clean.config, reference.settings, truth)
         yield Simulated(name, labels, member, reference)
 
 
-def _recentred(section: Simulations, name: str, clean: Member) -> dict[Any, Any]:
+def _recentred(section: Simulations, name: str, clean: Member) -> dict[Any, Member]:
     """For each scenario with a baryon fraction: the analysis of data that agree with its prior."""
     field, references = f"simulations.choices.{name}.recentre_prior", {}
     feedback = load(clean.config, clean.settings | {"emulator": None}).baryons

@@ -26,9 +26,8 @@ def plan_campaign(campaign: Campaign, chosen: Sequence[str], out: Path) -> Plan:
     _check(campaign, parts)
     _check_known("part", chosen, parts)
     parts = {name: part for name, part in parts.items() if name in chosen or not chosen}
-    items = [item for part in parts.values() for item in (*part.numbers, *part.figures)]
-    named = {name for each in (*parts.values(), *items) for name in each.runs or ()}
-    runs = [name for name in campaign.runs if name in named]
+    items = [item for part in parts.values() for item in part.items]
+    runs = [name for name in campaign.runs if any(name in p.needed_runs for p in parts.values())]
     emulators = [item.emulator for item in items] + [campaign.runs[n].emulator for n in runs]
     members, grid = [run_member(campaign, name, out) for name in runs], []
     if campaign.simulations and any(part.simulations for part in parts.values()):
@@ -43,9 +42,9 @@ def plan_campaign(campaign: Campaign, chosen: Sequence[str], out: Path) -> Plan:
 def _all_parts(campaign: Campaign) -> dict[str, Part]:
     """Runs and simulations that no part has get one of their own."""
     parts = dict(campaign.parts)
-    each = [x for part in parts.values() for x in (part, *part.numbers, *part.figures)]
+    needed = {name for part in parts.values() for name in part.needed_runs}
     missing = {}
-    if rest := [name for name in campaign.runs if not any(name in (x.runs or ()) for x in each)]:
+    if rest := [name for name in campaign.runs if name not in needed]:
         missing["runs"] = Part(title="Runs", runs=rest)
     if campaign.simulations and not any(part.simulations for part in parts.values()):
         missing["simulations"] = Part(title="Simulated analyses", simulations=True)
@@ -65,9 +64,7 @@ def _check(campaign: Campaign, parts: Mapping[str, Part]) -> None:
             for index, item in enumerate(getattr(part, key)):
                 users[field := f"parts.{name}.{key}.{index}"] = item
                 _check_item(field, item, kinds)
-    used = {
-        field: name for field, user in users.items() if (name := getattr(user, "emulator", None))
-    }
+    used = {field: one for field, user in users.items() if (one := getattr(user, "emulator", None))}
     for field, user in users.items():
         _check_known(f"{field}.runs", getattr(user, "runs", None) or (), campaign.runs)
     for field, name in used.items():

@@ -14,7 +14,6 @@ from sixpt.cli import (
     explore,
     inference,
     measure,
-    power,
     tension,
 )
 from sixpt.runtime.errors import SixptError
@@ -30,7 +29,6 @@ for commands in (
     explore,
     datasets,
     covariance,
-    power,
     measure,
     tension,
     blinding,

@@ -123,6 +123,14 @@ class Part(Section):
     figures: list[Item] = []
     simulations: StrictBool = False
 
+    @property
+    def items(self) -> list[Item]:
+        return [*self.numbers, *self.figures]
+
+    @property
+    def needed_runs(self) -> set[str]:
+        return {*self.runs, *(name for item in self.items for name in item.runs or ())}
+
 
 class Campaign(Section):
     title: str = "sixpt campaign"

@@ -161,7 +161,7 @@ def _points(
     step = 1 if codes in _PROBES else -1
     if reason := _unmodelled(hdu, codes):
         return [Point(hdu.name, ()).blocked(reason)] * len(hdu.data)
-    probe, names = _PROBES[codes[::step]], []
+    probe, names = _PROBES[codes[::step][0], codes[::step][1]], []
     sides = list(zip(_kernels(hdu), ("BIN1", "BIN2"), strict=True))[::step]
     for kind, (kernel, column) in zip(PROBES[probe][:2], sides, strict=True):
         if kind == "cmb":

@@ -113,8 +113,7 @@ class Target:
             return -np.log1p(change @ np.asarray(self.posterior.likelihood.precision) @ change) / 2
 
         errors = [[log_error(*pair, at) for at in slopes] for pair in self.coordinates.power_laws]
-        errors = np.reshape(errors, (-1, len(slopes)))
-        funnels = errors @ np.linalg.pinv(funnel_basis(slopes)).T
+        funnels = np.reshape(errors, (-1, len(slopes))) @ np.linalg.pinv(funnel_basis(slopes)).T
         return funnels * (np.arange(FUNNEL_TERMS) > 0)
 
 

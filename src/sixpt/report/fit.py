@@ -45,7 +45,8 @@ def _probe_figure(
     x = 0.06 + 0.88 * (log_scale - log_scale.min()) / (np.ptp(log_scale) or 1)
     symbol = r"\ell" if rows[0].is_harmonic else r"\theta"
     for line in range(lines):
-        top, bottom = grid[line].subgridspec(2, 1, height_ratios=[2, 1], hspace=0).subplots()
+        cells = grid[line].subgridspec(2, 1, height_ratios=[2, 1], hspace=0)
+        top, bottom = figure.add_subplot(cells[0]), figure.add_subplot(cells[1])
         shown = segments[line * per_line : (line + 1) * per_line]
         # A NaN after each segment breaks the lines there.
         order = np.concatenate([np.append(i[np.argsort(x[i])], -1) for i in shown])

@@ -53,7 +53,7 @@ def triangle(
                 )
                 axes.contour(density.x, density.y, density.P, levels, colors=colour, linewidths=0.8)
             for name, mark in ((x, axes.axvline), (y if y != x else None, axes.axhline)):
-                if name in truth:
+                if name and name in truth:
                     mark(truth[name], color="0.3", linewidth=0.7, linestyle="--")
             axes.set(ylim=(0, 1.08) if x == y else limits[y])
             axes.xaxis.set_major_locator(MaxNLocator(3, prune="both"))

@@ -26,7 +26,7 @@ class Sample(NamedTuple):
 class PairCount(NamedTuple):
     """The pairs of one row. `share` is the part of all unclustered pairs that lies in its bin."""
 
-    count: float
+    count: float  # type: ignore[assignment]
     weight: float
     share: float
 
