@@ -8,11 +8,22 @@ CAMB's speed changes greatly between versions, so the unit has its own copy:
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+
+SIXPT = ("-c", "from sixpt.cli.app import main; main()")  # Python's arguments for the command
+
+
+class Timed(NamedTuple):
+    seconds: float
+    gigabytes: float
+    status: int
+    output: str
 
 
 def best_of(function, repeats=5, calls=1):
@@ -25,6 +36,23 @@ def best_of(function, repeats=5, calls=1):
         return (time.perf_counter() - start) / calls
 
     return min(once() for _ in range(repeats))
+
+
+def timed_process(arguments, cache_folder, folder, core=None):
+    """Wall-clock seconds and peak GB of Python with these arguments, from start to exit."""
+    environment = os.environ | {"SIXPT_CACHE": str(cache_folder)}
+    if "SIXPT_DATA" in environment:
+        environment["SIXPT_DATA"] = str(Path(environment["SIXPT_DATA"]).resolve())
+    pinned = [] if core is None else ["taskset", "-c", str(core)]
+    command, start = [*pinned, sys.executable, *map(str, arguments)], time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        return Timed(
+            time.perf_counter() - start, usage.ru_maxrss / 1e6, process.returncode, log.read()
+        )
 
 
 @cache

@@ -52,7 +52,7 @@ def _probe_figure(
         order = np.concatenate([np.append(i[np.argsort(x[i])], -1) for i in shown])
         place = np.where(order < 0, np.nan, x[order] + np.cumsum(order < 0))
         scale = rows.scale[order]
-        points = {"fmt": "o", "color": "k", "markersize": 2, "linewidth": 0.6}
+        points: dict = {"fmt": "o", "color": "k", "markersize": 2, "linewidth": 0.6}
         top.fill_between(place, *(scale * band[:, order]), color=COLOURS[0], alpha=0.3, linewidth=0)
         top.plot(place, scale * best[order], color=COLOURS[0], linewidth=1)
         top.errorbar(place, scale * data[order], scale * errors[order], **points)
