@@ -20,7 +20,8 @@ class Recipe:
 
     The others are one per probe, from its parameters to its whitened rows. With `patience`, the
     rate falls tenfold when the loss on held-out points has stood still for that many epochs;
-    without, it falls steadily to zero. `rotate` chooses SOAP over Adam.
+    without, it falls steadily to zero. `rotate` chooses SOAP over Adam. With `focus`,
+    each network sees a point about in proportion to its error there.
     """
 
     samples: int = 50_000
@@ -35,6 +36,7 @@ class Recipe:
     patience: int | None = None
     weight_decay: float = 0.0
     rotate: bool = True
+    focus: bool = True
 
 
 RECIPES = {
@@ -50,6 +52,7 @@ RECIPES = {
         patience=10,
         weight_decay=1e-3,
         rotate=False,
+        focus=False,
     ),
 }
 

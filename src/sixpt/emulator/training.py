@@ -16,6 +16,8 @@ from sixpt.emulator.recipe import Recipe
 _STEPS = 32  # in one compiled call, after which SOAP's axes are renewed
 _WARM_UP = 200  # steps
 _GROWTH = 0.1  # the scale of the hidden layer's part in the exponent
+_HOPELESS = 2.0  # a greater delta chi^2 draws no more attention
+_EVENLY = 0.3  # the weight that every point has, in units of the mean
 _PLATEAU = 1e-4  # a relative fall in the loss that counts as none
 
 
@@ -68,8 +70,9 @@ class Training:
         recipe, count = self._recipe, len(self._examples.features)
         calls = -(-count // (recipe.batch * _STEPS))
         while progress.epoch < recipe.epochs:
-            order = np.random.default_rng([self._seed, progress.epoch]).permutation(count)
-            batches = np.resize(order, (calls, _STEPS, recipe.batch))
+            batches = self._batches(progress, calls * _STEPS).reshape(
+                calls, _STEPS, recipe.batch, -1
+            )
             steps = (
                 1 + np.arange(calls * _STEPS).reshape(calls, -1) + progress.epoch * calls * _STEPS
             )
@@ -90,6 +93,21 @@ class Training:
     def networks(self, progress: Progress) -> Networks:
         return _networks([np.asarray(m.value) for m in progress.moments], self._scales)
 
+    def _batches(self, progress: Progress, steps: int) -> np.ndarray:
+        """(steps x batch, networks or 1): the points that each network sees in this epoch."""
+        rng, size = np.random.default_rng([self._seed, progress.epoch]), steps * self._recipe.batch
+        count = len(self._examples.features)
+        if not self._recipe.focus:
+            return np.resize(rng.permutation(count), (size, 1))
+        matrices = [m.value for m in progress.moments]
+        errors = np.asarray(_all_errors(matrices, self._scales, self._examples), float).T
+        weights = np.sqrt(np.fmin(errors, _HOPELESS)) + 1e-6
+        cumulative = np.cumsum(weights + _EVENLY * weights.mean(axis=1, keepdims=True), axis=1)
+        evenly = (np.arange(size) + rng.random()) / size
+        return np.transpose(
+            [rng.permutation(np.searchsorted(c, evenly * c[-1])) for c in cumulative]
+        )
+
     def _after_epoch(self, progress: Progress, loss: float) -> Progress:
         epoch, patience = progress.epoch + 1, self._recipe.patience
         if loss < progress.best_loss * (1 - _PLATEAU):
@@ -104,11 +122,27 @@ def hyperbolic_loss(delta_chi2: Array) -> Array:
     return 2 * delta_chi2 / (jnp.sqrt(1 + 2 * delta_chi2) + 1)
 
 
+def _errors(matrices: list[Array], scales: Scales, examples: Examples) -> Array:
+    """Delta chi^2, as (points, networks)."""
+    outputs = jax.vmap(_networks(matrices, scales))(examples.features, examples.terms)
+    return jnp.sum((outputs - examples.targets) ** 2, axis=2)
+
+
+@jax.jit
+def _all_errors(matrices: list[Array], scales: Scales, examples: Examples) -> Array:
+    """In batches that stay in the processor's cache."""
+    count = len(examples.features)
+
+    def errors(chosen: Array) -> Array:
+        return _errors(matrices, scales, jax.tree.map(lambda values: values[chosen], examples))
+
+    batches = jnp.arange(count + -count % 256).reshape(-1, 256) % count
+    return jax.lax.map(errors, batches).reshape(-1, len(scales.mask))[:count]
+
+
 def _loss(matrices: list[Array], scales: Scales, examples: Examples) -> Array:
     """Summed over the networks, which therefore learn independently."""
-    outputs = jax.vmap(_networks(matrices, scales))(examples.features, examples.terms)
-    delta_chi2 = jnp.sum((outputs - examples.targets) ** 2, axis=2)
-    return hyperbolic_loss(delta_chi2 / scales.knee).mean(axis=0).sum()
+    return hyperbolic_loss(_errors(matrices, scales, examples) / scales.knee).mean(axis=0).sum()
 
 
 _held_out_loss = jax.jit(_loss)
@@ -120,7 +154,9 @@ def _advance(
 ) -> list[Moments]:
     def one_step(moments: list[Moments], scheduled: tuple) -> tuple[list[Moments], None]:
         chosen, rate, step = scheduled
-        batch = jax.tree.map(lambda values: values[chosen], examples)
+        own = chosen, np.arange(len(scales.mask))
+        features = examples.features[chosen if chosen.shape[1] > 1 else chosen[:, 0]]
+        batch = Examples(features, examples.terms[own], examples.targets[own])
         gradients = jax.grad(_loss)([m.value for m in moments], scales, batch)
         return [
             m.stepped(gradient + weight_decay * m.value, rate, step)

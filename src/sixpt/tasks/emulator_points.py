@@ -1,9 +1,8 @@
 """An emulator's training and validation points: drawing them, and the exact model at them."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import jax
@@ -33,8 +32,9 @@ from sixpt.runtime.progress import Report
 _CHUNK = 5000  # points in one task
 _LAPLACE_DRAWS = 4096
 _LEAST_KEPT = 0.1
-_RESOLVED = 0.6  # the model's grids resolve a lens n(z) down to this share of its fiducial stretch
-_NARROWEST = (0.2, 0.4)  # the shares for which finer grids are laid out: the first that can be
+# The lens stretch that each model's grids are laid out for, and the least that it is used for, as
+# shares of the fiducial one. The first model is the analysis's own.
+_GRIDS = ((1.0, 0.6), (0.3, 0.22), (0.1, 0.0))
 
 
 def laplace_covariance(analysis: Analysis, names: tuple[str, ...]) -> np.ndarray:
@@ -81,28 +81,29 @@ def tempered_posterior(
 class _Exact:
     """The model as it is sent to a worker.
 
-    `fine` serves only the rows of lenses that are too narrow for `usual`. The other rows would
-    differ by the two models' numerical errors, which the networks would see as noise.
+    A model after the first serves only the rows of lenses that are too narrow for those before it.
+    Other rows would differ by the models' numerical errors, which the networks would see as noise.
     """
 
     key: str
     names: tuple[str, ...]
     fiducial: dict[str, float]
-    usual: Prediction
-    fine: Prediction | None
+    models: list[Prediction]
     stretched: np.ndarray  # (names, rows): true for a stretch, on the rows of its lens
 
     def __call__(self, task: tuple[str, np.ndarray]) -> np.ndarray:
         """(points, rows + 1): the vectors, then sigma8."""
         points, centre = task[1], np.array([self.fiducial[name] for name in self.names])
-        usual, fine = _PROGRAMS.get(self.key) or self._compiled()
-        narrow = (
-            (points < _RESOLVED * centre) & self.stretched.any(axis=1) & (self.fine is not None)
-        )
-        results = np.array([usual(x) for x in np.where(narrow, centre, points)], dtype=np.float32)
-        for index in np.flatnonzero(narrow.any(axis=1)):
-            rows = np.flatnonzero(narrow[index] @ self.stretched)
-            results[index, rows] = np.asarray(fine(points[index]))[rows]
+        results = np.zeros((len(points), self.stretched.shape[1] + 1), np.float32)
+        wanted = np.ones(results.shape, bool)
+        programs = _PROGRAMS.get(self.key) or self._compiled()
+        for program, (_, limit) in zip(programs, _GRIDS, strict=False):
+            narrow = (points < limit * centre) & self.stretched.any(axis=1)
+            narrow &= program is not programs[-1]
+            chosen = wanted.any(axis=1)
+            values = [program(x) for x in np.where(narrow, limit * centre, points)[chosen]]
+            results[wanted] = np.reshape(values, (-1, results.shape[1]))[wanted[chosen]]
+            wanted = np.pad(narrow @ self.stretched, ((0, 0), (0, 1)))
         return results
 
     def _compiled(self) -> list[Callable]:
@@ -115,7 +116,7 @@ class _Exact:
             return jax.numpy.append(prediction(params), prediction.derived(params)["sigma8"])
 
         _PROGRAMS.clear()
-        models = jax.device_put([self.usual, self.fine])
+        models = jax.device_put(self.models)
         return _PROGRAMS.setdefault(self.key, [bind(exact_point, model) for model in models])
 
 
@@ -178,7 +179,7 @@ class Points:
         names, rows = self._tempered.names, self._analysis.rows
         stretches = [[f"stretch_{tracer}" for tracer in row.pair] for row in rows]
         stretched = np.array([[name in own for own in stretches] for name in names])
-        exact = _Exact(self._key, names, self._fiducial, self._usual, self._fine, stretched)
+        exact = _Exact(self._key, names, self._fiducial, [self._usual, *self._finer()], stretched)
         missing = [task for task in tasks if task[0] not in results]
         for (key, _), result in run_tasks(exact, missing, self._scheduler):
             results[key] = result
@@ -203,32 +204,29 @@ class Points:
         params |= zip(self._tempered.names, points.T, strict=True)
         return Evaluated(params, results[:, :-1], results[:, -1].astype(float), count - len(points))
 
-    @cached_property
-    def _fine(self) -> Prediction | None:
-        """The model on grids for the narrowest lens n(z) that are drawn, if the usual will not do.
+    def _finer(self) -> Iterator[Prediction]:
+        """The model for ever narrower lens n(z), as far as they are drawn.
 
         There the usual grids alias, and their noise cannot be learnt.
         """
         analysis, tempered = self._analysis, self._tempered
-        reach = 3 * np.sqrt(TRAINING_TEMPERATURE * np.diag(tempered.covariance))
+        reach = 4 * np.sqrt(TRAINING_TEMPERATURE * np.diag(tempered.covariance))
         least = zip(tempered.names, np.maximum(tempered.centre - reach, tempered.low), strict=True)
         shares = {name: x / self._fiducial[name] for name, x in least if _is_stretch(name)}
-        if min(shares.values(), default=1) >= _RESOLVED:
-            return None
-        for floor in _NARROWEST:
-            priors = {
-                name: Parameter(flat=(self._fiducial[name] * max(share, floor), 1e3))
-                for name, share in shares.items()
-            }
-            config = analysis.config.model_copy(
-                update={"parameters": analysis.config.parameters | priors}
-            )
-            with suppress(DataError):  # finer than any grid that the model will build
-                model = build_model(
-                    config, analysis.survey, analysis.fiducial, analysis.uncertainty.delta_chi2
-                )
-                return emulated_part(analysis, model)
-        return None
+        for (_, limit), (share, _) in pairwise(_GRIDS):
+            narrow = {name: self._fiducial[name] for name in shares if shares[name] < limit}
+            if not narrow:
+                return
+            # A model resolves the low end of a prior, down to a fifth of the fiducial value.
+            priors = {name: Parameter(flat=(share * x, x)) for name, x in narrow.items()}
+            point = analysis.fiducial | {name: min(5 * share, 1) * x for name, x in narrow.items()}
+            config = analysis.config
+            config = config.model_copy(update={"parameters": config.parameters | priors})
+            try:
+                model = build_model(config, analysis.survey, point, analysis.uncertainty.delta_chi2)
+            except DataError:  # finer than any grid that it will build: such points are dropped
+                return
+            yield emulated_part(analysis, model)
 
 
 def _is_stretch(name: str) -> bool:
