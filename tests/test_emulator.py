@@ -107,7 +107,7 @@ def test_it_follows_the_exact_model(exact, emulated):
     assert exact.uncertainty.delta_chi2(exact.predict(POINT) - exact.data) > 100
     assert exact.uncertainty.delta_chi2(emulated.predict(POINT) - exact.predict(POINT)) < 0.05
     derived = emulated.explored.derived(POINT)
-    assert derived["S8"] == pytest.approx(exact.derived(POINT)["S8"], rel=2e-4)
+    assert float(derived["S8"]) == pytest.approx(float(exact.derived(POINT)["S8"]), rel=2e-4)
 
 
 def test_shear_calibration_is_exact_even_where_it_was_fixed(exact, emulated):
@@ -117,7 +117,7 @@ def test_shear_calibration_is_exact_even_where_it_was_fixed(exact, emulated):
 
 
 def test_chi2_is_that_of_the_rows_with_pcs_cuts_and_noise(config, path, tmp_path):
-    pcs = np.random.default_rng(0).normal(size=(len(sixpt.load(config).rows), 2)) * 1e-6
+    pcs = np.random.default_rng(0).normal(size=(len(sixpt.load(config).observation.kept), 2)) * 1e-6
     np.savetxt(tmp_path / "pcs.txt", pcs)
     overrides = {
         "emulator": path,
@@ -129,7 +129,7 @@ def test_chi2_is_that_of_the_rows_with_pcs_cuts_and_noise(config, path, tmp_path
     analysis, point = sixpt.load(config, overrides), POINT | {"Q1": 2.0, "Q2": -1.0}
     delta_chi2, model = analysis.uncertainty.delta_chi2, analysis.predict(point)
     assert analysis.point_mass.size
-    assert -2 * analysis.log_likelihood(point) == pytest.approx(
+    assert -2 * float(analysis.log_likelihood(point)) == pytest.approx(
         delta_chi2(model - analysis.data), abs=1e-2
     )
     assert delta_chi2(model - bind(Posterior.model, analysis.posterior)(point)) < 0.05
@@ -148,7 +148,7 @@ def test_gradient_against_finite_differences(emulated):
     function = bind(Posterior.log_posterior, in_double_precision(emulated.explored))
     for name, value in POINT.items():
         above, below = (function(POINT | {name: value + step}) for step in (1e-6, -1e-6))
-        assert gradient[name] == pytest.approx((above - below) / 2e-6, rel=1e-3)
+        assert float(gradient[name]) == pytest.approx(float(above - below) / 2e-6, rel=1e-3)
 
 
 def test_the_domain(emulated):

@@ -171,7 +171,7 @@ def in_double_precision(tree: Tree) -> Tree:
     """For optimisers, whose finite differences cannot bear the networks' rounding."""
 
     def widened(leaf: Any) -> Any:
-        return np.asarray(leaf, float) if np.result_type(leaf) == np.float32 else leaf
+        return np.asarray(leaf, float) if getattr(leaf, "dtype", None) == np.float32 else leaf
 
     return jax.device_put(jax.tree.map(widened, tree))
 

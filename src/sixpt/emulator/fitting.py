@@ -22,8 +22,8 @@ from sixpt.survey.survey import Survey
 _CHECKPOINT_SECONDS = 15
 _FOR_MODES, _MOST_HELD_OUT = 10_000, 1024  # points
 # Structured groups' epochs, in units of the recipe's. The rest have CMB lensing, and learn sooner.
-_EFFORT = {"source-source": 1.5, "lens-source": 1.0, "lens-lens": 1.5}
-_LEAST_EFFORT = 0.4
+_EFFORT = {"source-source": 1.5, "lens-source": 1.0, "lens-lens": 1.0}
+_LEAST_EFFORT = 0.2
 
 
 @dataclass(frozen=True)

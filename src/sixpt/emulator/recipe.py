@@ -24,12 +24,12 @@ class Recipe:
     each network sees a point about in proportion to its error there.
     """
 
-    samples: int = 50_000
+    samples: int = 60_000
     validation: int = 10_000
     structured: bool = True
     width: int = 32
     blocks: int = 2
-    epochs: int = 40
+    epochs: int = 80
     batch: int = 256
     rate: float = 1.2e-2
     knee: float = 0.015  # the loss is Eq. 15 of delta chi^2 / knee
