@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.interpolate import CubicSpline
 from scipy.special import eval_jacobi
+from small_surveys import COSMOLOGY, write
 
 import sixpt
 from sixpt.config.loading import load_config
@@ -191,6 +192,23 @@ def test_the_grids_follow_the_prior_of_a_stretch_and_give_nan_far_below_it(demo)
 
     assert np.isnan(demo.predict({"stretch_lens_3": 0.2})).any()
     np.testing.assert_allclose(clustering({"flat": [0.2, 1.8]}), clustering(0.2), rtol=5e-3)
+
+
+def test_distant_lenses_whose_last_band_holds_baryon_wiggles_are_resolved(tmp_path):
+    survey = {
+        "lenses": {"gaussians": [[2.8, 0.3]]},
+        "multipoles": {"min": 8, "max": 1500, "bins": 25},
+    }
+    noise = {"footprint": {"area_deg2": 14_000}, "lens_density_per_arcmin2": [0.3]}
+    entries = {
+        "survey": survey,
+        "data": {"simulate": {}},
+        "covariance": noise | {"terms": ["gaussian"]},
+        "parameters": COSMOLOGY | {"bias_1": 3.5},
+    }
+    usual, fine = (sixpt.load(write(tmp_path, entries), {"precision": p}) for p in (1, 3))
+    error = usual.data - fine.data
+    assert error @ np.linalg.solve(usual.covariance, error) < 0.1
 
 
 def test_an_n_of_z_too_narrow_to_integrate_is_refused():

@@ -10,6 +10,7 @@ from sixpt.numerics.interpolation import spaced_nodes, spline_basis
 from sixpt.survey.rows import Pair
 
 _FLATTENING = 1.2  # nu^1.2 C is interpolated
+_MARGIN = 1.6  # on the last multipole
 
 
 class Multipoles:
@@ -25,7 +26,9 @@ class Multipoles:
                 nodes = nodes + 8.0 * between(log_nu, low, high)
             return precision * nodes
 
-        log_nu = spaced_nodes(np.log(1.5), np.log(ell_max + 1.0), density)
+        # A spline is poorest in its last intervals, so those are kept clear of the wiggles in use.
+        clear = min(_MARGIN * ell_max, 0.6 * max(rough_distances, default=0))
+        log_nu = spaced_nodes(np.log(1.5), np.log(max(ell_max + 1.0, clear)), density)
         self.nu = np.exp(log_nu)
         self._basis = spline_basis(log_nu)
 

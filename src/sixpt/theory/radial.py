@@ -1,5 +1,6 @@
 """The redshift grids on which kernels and power are evaluated."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import equinox as eqx
@@ -12,6 +13,7 @@ from sixpt.numerics.interpolation import spaced_nodes, spline_basis
 
 OFFSET = 0.3  # cells are equal in ln(z + OFFSET)
 CELL_STEP = 0.018
+_DISTANT = 1.3  # lenses beyond this redshift get power nodes of their own
 
 _Values = TypeVar("_Values", np.ndarray, Array)
 
@@ -30,7 +32,12 @@ class RadialGrid(eqx.Module):
     power_weights: np.ndarray  # (cells, power nodes): interpolates Delta^2 along k = nu / chi
 
     def __init__(
-        self, z_galaxies: float, z_end: float, refinement: float, precision: float
+        self,
+        z_galaxies: float,
+        z_end: float,
+        refinement: float,
+        precision: float,
+        z_lenses: Sequence[float],
     ) -> None:
         step, widening = CELL_STEP / (refinement * precision), 5 * refinement * precision
         knee = np.log1p(z_galaxies / OFFSET) / step + widening
@@ -48,7 +55,7 @@ class RadialGrid(eqx.Module):
         self.cells = Redshifts(z)
         self.widths = (z + OFFSET) * step * (1 + np.exp((centres - knee) / widening))
         self.power_nodes, self.power_weights = _power_nodes(
-            z, z_galaxies, precision * min(refinement, 2)
+            z, z_galaxies, z_lenses, precision * min(refinement, 2)
         )
 
 
@@ -59,14 +66,17 @@ def cell_fractions(cumulative: _Values) -> _Values:
 
 
 def _power_nodes(
-    z: np.ndarray, z_galaxies: float, precision: float
+    z: np.ndarray, z_galaxies: float, z_lenses: Sequence[float], precision: float
 ) -> tuple[Redshifts, np.ndarray]:
     offset = 0.03
     x = np.log(z + offset)
     peak = np.log(min(z_galaxies, 1.5) / 2)
+    distant = np.log([mean + offset for mean in z_lenses if mean > _DISTANT])[:, None]
 
     def density(x: np.ndarray) -> np.ndarray:
-        return precision * (1.0 + 6.5 / (1 + ((x - peak) / np.where(x > peak, 0.9, 2.2)) ** 2))
+        usual = 1.0 + 6.5 / (1 + ((x - peak) / np.where(x > peak, 0.9, 2.2)) ** 2)
+        wiggles = 6.0 * np.exp(-(((x - distant) / 0.5) ** 2)).max(axis=0, initial=0)
+        return precision * np.maximum(usual, wiggles)
 
     def flattening(z: np.ndarray) -> np.ndarray:
         return (1 - (1 + z) ** -0.5) ** 1.5 * (1 + z) ** 2

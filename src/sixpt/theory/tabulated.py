@@ -175,7 +175,8 @@ class _Program(eqx.Module):
         precision: float,
     ) -> None:
         z_end, refinement = max(p.z_max for p in profiles), cell_refinement(profiles)
-        grid = RadialGrid(min(z_end, Z_LIMIT), z_end, refinement, precision)
+        lenses = [p.z_mean for p in profiles if p.has_density]
+        grid = RadialGrid(min(z_end, Z_LIMIT), z_end, refinement, precision, lenses)
         self.z, self.power_weights = grid.cells.z, grid.power_weights
         edges = np.clip(grid.edges, tables.z[0], tables.z[-1])
         cumulative = spline_weights(tables.z, edges, integral=True).T
@@ -191,7 +192,6 @@ class _Program(eqx.Module):
         self.node_weights = evolution(np.r_[0, x_nodes])
         self.peak = np.eye(len(tables.k))[np.argmax(tables.linear_power[0])]
 
-        lenses = [p.z_mean for p in profiles if p.has_density]
         multipoles = Multipoles(max(int(1.1 * ell.max()), 30), lenses, precision)
         self.log_nu, chi = np.log(multipoles.nu), self.distance_weights[: len(x)] @ tables.chi
         if not chi[0] > 0:

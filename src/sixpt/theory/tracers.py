@@ -76,7 +76,8 @@ class Tracers(eqx.Module):
         refinement = cell_refinement(profiles)
         z_galaxies = max([1.0] + [profile.z_max for profile in profiles if profile.cumulative])
         z_end = Z_LAST_SCATTERING if CMB in self.tracers else 1.3 * z_galaxies + 0.2
-        self.grid = RadialGrid(z_galaxies, z_end, refinement, precision)
+        z_lenses = [profile.z_mean for profile in profiles if profile.has_density]
+        self.grid = RadialGrid(z_galaxies, z_end, refinement, precision, z_lenses)
         self.last_scattering = Redshifts(np.array([Z_LAST_SCATTERING]))
         galaxies = [survey.redshifts(tracer) for tracer in self.tracers if tracer != CMB]
         supports = np.array([n.support for n in galaxies]).reshape(-1, 2)
