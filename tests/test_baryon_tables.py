@@ -54,6 +54,8 @@ def test_order_and_separator_do_not_matter(saved, rows, columns, separator):
         ("k z1 z0\n" + ROWS, "needs a name"),
         ("logk a1 z0\n" + ROWS, "names no redshift"),
         ("logk z100 z1\n" + ROWS, "same redshift twice"),
+        ("logk z10 z0.5\n" + ROWS, "may mean z = 10 or 1.0"),
+        ("logk z=10 z=0\n" + ROWS, "may mean z = 10 or 1.0"),
         ("logk z1 z0\n" + ROWS + "1 0 0", "same wavenumber twice"),
         ("logk z0\n-2 1\n0 0.9", "does not hold log10 ratios"),
         ("logk z0\n0.1 0\n10 -0.1", "log10 k reaches 10"),

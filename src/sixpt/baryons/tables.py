@@ -36,7 +36,9 @@ def read_scenario(path: Path, name: str | None = None) -> Scenario:
             f"{path}: needs 2 to {MOST_WAVENUMBERS} wavenumbers and at most {MOST_REDSHIFTS} "
             f"redshifts, but has {len(table)} and {len(header) - 1}."
         )
-    z = [_redshift(column, path) for i, column in enumerate(header) if i not in named_k]
+    names = [column for i, column in enumerate(header) if i not in named_k]
+    explicit = any(mark in name for name in names for mark in ".=")
+    z = [_redshift(name, explicit, path) for name in names]
     a, by_time = _increasing(1 / (1 + np.array(z)), "redshift", path)
     log10_k, by_k = _increasing(table[:, named_k[0]], "wavenumber", path)
     values = np.delete(table, named_k, axis=1)[by_k].T[by_time]
@@ -50,12 +52,23 @@ def read_scenario(path: Path, name: str | None = None) -> Scenario:
     return Scenario(name or path.stem, Grid(a, log10_k, values))
 
 
-def _redshift(column: str, path: Path) -> float:
-    """z0.375 as it stands; z0375 with the point after the first digit."""
+def _redshift(column: str, explicit: bool, path: Path) -> float:
+    """z0.375 as it stands; z0375 with the point after the first digit.
+
+    In an `explicit` header, which has names like z0.5 or z=1, z10 may well mean ten.
+    """
     if not (match := _REDSHIFT_COLUMN.fullmatch(column)):
         raise DataError(f"{path}: the column {column[:40]!r} names no redshift. {_LAYOUT}")
     digits = match[1]
-    return float(digits if "." in digits else f"{digits[0]}.{digits[1:]}")
+    if "." in digits:
+        return float(digits)
+    pointed = f"{digits[0]}.{digits[1:]}"
+    if explicit and len(digits) > 1 and digits[0] != "0":
+        raise DataError(
+            f"{path}: the column {column[:40]!r} may mean z = {digits[:40]} or {pointed[:40]}. "
+            "Write its redshift with a point."
+        )
+    return float(pointed)
 
 
 def _increasing(values: np.ndarray, what: str, path: Path) -> tuple[np.ndarray, np.ndarray]:
