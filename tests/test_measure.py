@@ -214,6 +214,22 @@ def test_a_map_gives_what_its_alm_give(survey, tmp_path):
     np.testing.assert_allclose(from_map.values, from_alm, atol=1e-3 * np.abs(from_alm).max())
 
 
+def test_a_map_finer_than_the_mask_may_be_blank_where_it_was_masked(tmp_path):
+    from sixpt.measure.convergence import Convergence
+
+    rng = np.random.default_rng(0)
+    kappa, seen = rng.normal(size=12 * 32**2), rng.random(12 * 32**2) > 0.1
+    field = Convergence(False, hp.ud_grade(seen.astype(float), 16), False, np.ones(20), 16)
+
+    def read(values):
+        hp.write_map(tmp_path / "map.fits", values, dtype=float, overwrite=True)
+        return field.read(tmp_path / "map.fits")
+
+    np.testing.assert_array_equal(read(np.where(seen, kappa, hp.UNSEEN)), read(kappa * seen))
+    with pytest.raises(sixpt.SixptError, match="unmasked pixels are NaN"):
+        read(np.where(seen, np.nan, kappa))
+
+
 def test_the_mc_norm_undoes_a_known_response(survey, tmp_path):
     rng, files = np.random.default_rng(2), {"inputs": [], "reconstructions": []}
     for index in range(3):

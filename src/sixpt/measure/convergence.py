@@ -90,8 +90,11 @@ class Convergence:
             kappa = np.array(hp.read_map(path, dtype=np.float64))
         self._check_reach(path, 3 * (nside := hp.get_nside(kappa)) - 1)
         if masked:
-            kappa[hp.ud_grade(self.coverage, nside) == 0] = 0
-        if bad := np.sum(~np.isfinite(kappa) | hp.mask_bad(kappa)):
+            coverage = hp.ud_grade(self.coverage, nside)
+            kappa[coverage == 0] = 0
+            if len(kappa) > len(self.coverage):  # the mask's edge pixels hold some that are masked
+                kappa[(coverage < 1) & _is_blank(kappa)] = 0
+        if bad := np.sum(_is_blank(kappa)):
             raise DataError(
                 f"{path}: {bad} unmasked pixels are NaN or UNSEEN. Check the map and its mask."
             )
@@ -100,6 +103,10 @@ class Convergence:
     def _check_reach(self, path: Path, l_max: int) -> None:
         if l_max < self.l_max:
             raise DataError(f"{path}: stops at L = {l_max}. Lower cmb.l_max from {self.l_max}.")
+
+
+def _is_blank(values: np.ndarray) -> np.ndarray:
+    return ~np.isfinite(values) | hp.mask_bad(values)
 
 
 def look_up(ring_map: np.ndarray, vectors: np.ndarray) -> np.ndarray:
