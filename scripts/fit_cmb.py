@@ -1,16 +1,13 @@
 """Fit the table of lensed CMB spectra that ships with sixpt.
 
-    OMP_NUM_THREADS=1 python scripts/fit_cmb.py WORK_FOLDER
+    OMP_NUM_THREADS=1 python scripts/fit_cmb.py WORK_FOLDER [--scheduler ADDRESS]
 
 About 8 core-minutes with CAMB 2.1. Each run is saved in WORK_FOLDER, so the script resumes.
 """
 
-import sys
-from functools import partial
-from pathlib import Path
-
 import jax
 import numpy as np
+from saved_runs import saved_runs
 from scipy.optimize import brentq
 from scipy.stats import qmc
 
@@ -25,8 +22,6 @@ from sixpt.cosmology.cmb import (
 from sixpt.cosmology.constants import NEUTRINO_DENSITY_PER_EV
 from sixpt.cosmology.early_boltzmann import lensed_spectra
 from sixpt.cosmology.table import fit_table
-from sixpt.runtime.files import atomic_file
-from sixpt.runtime.parallel import process_map
 
 RUNS = 1024
 DEGREES = (3, 4, 4, 3, 3, 3, 4)  # in each of `table_coordinates`
@@ -57,17 +52,15 @@ def as_params(point: np.ndarray) -> dict[str, float]:
     return at(brentq(lambda h: coordinates_of(at(h))[2] - angle, 0.45, 1.0))
 
 
-def run_camb(folder: Path, job: tuple[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def run_camb(point: np.ndarray) -> dict:
+    params = as_params(point)
+    return {"spectra": lensed_spectra(params, ELL_MAX), **params}
+
+
+def on_nodes(run: dict) -> tuple[np.ndarray, np.ndarray]:
     """One run's coordinates, and its spectra at `MULTIPOLES`."""
-    path = folder / f"{job[0]:05d}.npz"
-    if not path.exists():
-        params = as_params(job[1])
-        with atomic_file(path) as stream:
-            np.savez(stream, spectra=lensed_spectra(params, ELL_MAX), **params)
-    with np.load(path) as stored:
-        params = dict(stored)
-    spectra = params.pop("spectra")
-    return np.array(coordinates_of(params)), spectra[:, MULTIPOLES]
+    params = {name: value for name, value in run.items() if name != "spectra"}
+    return np.array(coordinates_of(params)), run["spectra"][:, MULTIPOLES]
 
 
 def importance(spectra: np.ndarray) -> np.ndarray:
@@ -86,5 +79,5 @@ def fit(coordinates: np.ndarray, spectra: np.ndarray) -> dict[str, np.ndarray]:
 
 
 if __name__ == "__main__":
-    runs = process_map(partial(run_camb, Path(sys.argv[1])), enumerate(design()))
+    runs = map(on_nodes, saved_runs(run_camb, design()))
     CMB_TABLE.save(CMB_TABLE_PATH, fit(*map(np.array, zip(*runs, strict=True))))

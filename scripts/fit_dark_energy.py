@@ -1,15 +1,12 @@
 """Fit the table that corrects the linear transfer function for w0 and wa.
 
-    OMP_NUM_THREADS=1 python scripts/fit_dark_energy.py WORK_FOLDER
+    OMP_NUM_THREADS=1 python scripts/fit_dark_energy.py WORK_FOLDER [--scheduler ADDRESS]
 
 Each group of CAMB runs is saved in WORK_FOLDER, so the script resumes.
 """
 
-import sys
-from functools import partial
-from pathlib import Path
-
 import numpy as np
+from saved_runs import saved_runs
 from scipy.interpolate import CubicSpline
 from scipy.stats import qmc
 
@@ -26,8 +23,6 @@ from sixpt.cosmology.dark_energy import (
 )
 from sixpt.cosmology.linear import LINEAR_DOMAIN
 from sixpt.cosmology.sparse_fit import fit_sparse_table
-from sixpt.runtime.files import atomic_file
-from sixpt.runtime.parallel import process_map
 
 K_MAX = 2.0  # [1/Mpc]
 GROUPS, MODELS = 256, 5  # the models of a group share one run with a cosmological constant
@@ -52,18 +47,17 @@ def group(u: np.ndarray) -> list[dict]:
     return [shared | model for model in (COSMOLOGICAL_CONSTANT, *models)]
 
 
-def run_camb(folder: Path, job: tuple[int, list[dict]]) -> list[np.ndarray]:
+def run_camb(points: list[dict]) -> dict[str, np.ndarray]:
+    arrays = {}
+    for i, params in enumerate(points):
+        arrays[f"k{i}"], arrays[f"t{i}"] = matter_transfer(params, Z_NODES, K_MAX)
+    return arrays
+
+
+def log_ratios(points: list[dict], run: dict[str, np.ndarray]) -> list[np.ndarray]:
     """ln of each model's transfer function over the first one's, as (Z_NODES, LOG_K)."""
-    path, points = folder / f"{job[0]:05d}.npz", job[1]
-    if not path.exists():
-        arrays = {}
-        for i, params in enumerate(points):
-            arrays[f"k{i}"], arrays[f"t{i}"] = matter_transfer(params, Z_NODES, K_MAX)
-        with atomic_file(path) as stream:
-            np.savez(stream, **arrays)
-    with np.load(path) as stored:
-        h = points[0]["H0"] / 100
-        smooth = [smoothed(stored[f"k{i}"] / h, stored[f"t{i}"]) for i in range(len(points))]
+    h = points[0]["H0"] / 100
+    smooth = [smoothed(run[f"k{i}"] / h, run[f"t{i}"]) for i in range(len(points))]
     return [np.log(transfer / smooth[0]) for transfer in smooth]
 
 
@@ -87,5 +81,5 @@ def fit(groups: list[list[dict]], ratios: list[list[np.ndarray]]) -> dict[str, n
 
 if __name__ == "__main__":
     groups = design()
-    ratios = process_map(partial(run_camb, Path(sys.argv[1])), enumerate(groups))
+    ratios = list(map(log_ratios, groups, saved_runs(run_camb, groups)))
     DARK_ENERGY_TABLE.save(DARK_ENERGY_TABLE_PATH, fit(groups, ratios))

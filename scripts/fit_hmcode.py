@@ -1,16 +1,13 @@
 """Fit the two HMcode-2020 tables that ship with sixpt, without and with feedback.
 
-    OMP_NUM_THREADS=1 python scripts/fit_hmcode.py WORK_FOLDER
+    OMP_NUM_THREADS=1 python scripts/fit_hmcode.py WORK_FOLDER [--scheduler ADDRESS]
 
 Each group of CAMB results is saved in WORK_FOLDER, so the script resumes.
 """
 
-import sys
-from functools import partial
-from pathlib import Path
-
 import camb
 import numpy as np
+from saved_runs import saved_runs
 from scipy.interpolate import CubicSpline
 from scipy.stats import qmc
 
@@ -23,8 +20,6 @@ from sixpt.cosmology.power_source import checked_ranges, draw_points, with_deriv
 from sixpt.cosmology.tabulate import fit_power, validated
 from sixpt.cosmology.tabulated import POWER_TABLE, PowerGrid, PowerTable
 from sixpt.cosmology.wavenumbers import sound_horizon
-from sixpt.runtime.files import atomic_file
-from sixpt.runtime.parallel import process_map
 
 GRID = PowerGrid(k_min=1e-3, k_max=100.0, z_max=10.0)
 DOMAIN = hmcode_domain(feedback=True)
@@ -75,19 +70,14 @@ def s8(params: dict) -> float:
     return linear_theory().sigma8(params) * (params["Omega_m"] / 0.3) ** 0.5
 
 
-def run_camb(folder: Path, job: tuple[int, list[dict]]) -> dict[str, np.ndarray]:
+def run_camb(members: list[dict]) -> dict[str, np.ndarray]:
     """Wavenumbers, and each version's P_nl / P_lin as (members, z, k)."""
-    path, members = folder / f"{job[0]:05d}.npz", job[1]
-    if not path.exists():
-        results = camb.get_transfer_functions(camb_parameters(members[0], GRID.z, GRID.k_max))
-        arrays = {}
-        for version in map(hmcode_version, (False, True)):
-            k, boosts = zip(*(nonlinear_boost(results, p, version) for p in members), strict=True)
-            arrays |= {"k": k[0], version: np.float32(boosts)}
-        with atomic_file(path) as stream:
-            np.savez(stream, **arrays)
-    with np.load(path) as stored:
-        return dict(stored)
+    results = camb.get_transfer_functions(camb_parameters(members[0], GRID.z, GRID.k_max))
+    arrays = {}
+    for version in map(hmcode_version, (False, True)):
+        k, boosts = zip(*(nonlinear_boost(results, p, version) for p in members), strict=True)
+        arrays |= {"k": k[0], version: np.float32(boosts)}
+    return arrays
 
 
 def fit(feedback: bool, groups: list[list[dict]], runs: list[dict]) -> PowerTable:
@@ -118,7 +108,7 @@ def weight(point: dict) -> float:
 
 if __name__ == "__main__":
     groups = design()
-    runs = process_map(partial(run_camb, Path(sys.argv[1])), enumerate(groups))
+    runs = list(saved_runs(run_camb, groups))
     for feedback in (False, True):
         table = fit(feedback, groups, runs)
         print(table.report)

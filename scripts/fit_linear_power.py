@@ -1,16 +1,14 @@
 """Fit the linear-power table that ships with sixpt.
 
-    OMP_NUM_THREADS=1 python scripts/fit_linear_power.py WORK_FOLDER
+    OMP_NUM_THREADS=1 python scripts/fit_linear_power.py WORK_FOLDER [--scheduler ADDRESS]
 
 About 45 core-minutes of CAMB. Each run is saved in WORK_FOLDER, so the script resumes.
 """
 
 import itertools
-import sys
-from functools import partial
-from pathlib import Path
 
 import numpy as np
+from saved_runs import saved_runs
 from scipy.interpolate import CubicSpline
 from scipy.stats import qmc
 
@@ -20,8 +18,6 @@ from sixpt.cosmology.constants import GROWTH_WAVENUMBER
 from sixpt.cosmology.linear import LINEAR_DOMAIN, LINEAR_TABLE, LINEAR_TABLE_PATH, table_coordinates
 from sixpt.cosmology.table import fit_table
 from sixpt.cosmology.wavenumbers import KNEE, LOG_X, sound_horizon
-from sixpt.runtime.files import atomic_file
-from sixpt.runtime.parallel import process_map
 
 K_MAX = 10.0  # [1/Mpc]
 DEGREES = (10, 8, 5, 11)  # in each of `table_coordinates`
@@ -45,14 +41,9 @@ def as_params(point: np.ndarray) -> dict:
     return dict(zip(("Omega_m", "Omega_b", "H0", "mnu"), point, strict=True), As_1e9=2.0, n_s=1.0)
 
 
-def run_camb(folder: Path, job: tuple[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    path = folder / f"{job[0]:05d}.npz"
-    if not path.exists():
-        k, transfer = matter_transfer(as_params(job[1]), Z_NODES, K_MAX)
-        with atomic_file(path) as stream:
-            np.savez(stream, k=k, transfer=transfer)
-    with np.load(path) as stored:
-        return stored["k"], stored["transfer"]
+def run_camb(point: np.ndarray) -> dict[str, np.ndarray]:
+    k, transfer = matter_transfer(as_params(point), Z_NODES, K_MAX)
+    return {"k": k, "transfer": transfer}
 
 
 def resample(point: np.ndarray, k: np.ndarray, transfer: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -74,7 +65,7 @@ def resample(point: np.ndarray, k: np.ndarray, transfer: np.ndarray) -> tuple[np
 
 
 def fit(points: np.ndarray, runs: list) -> dict[str, np.ndarray]:
-    resampled = [resample(point, *run) for point, run in zip(points, runs, strict=True)]
+    resampled = [resample(point, **run) for point, run in zip(points, runs, strict=True)]
     log_growth, log_envelope, ratio = map(np.array, zip(*resampled, strict=True))
     importance = 1 / (1 + Z_NODES / 5)  # early times reach only CMB lensing, and weakly
     by_redshift = (ratio * importance[:, None]).transpose(0, 2, 1).reshape(-1, len(Z_NODES))
@@ -91,5 +82,5 @@ def fit(points: np.ndarray, runs: list) -> dict[str, np.ndarray]:
 
 if __name__ == "__main__":
     points = design()
-    runs = process_map(partial(run_camb, Path(sys.argv[1])), enumerate(points))
+    runs = list(saved_runs(run_camb, points))
     LINEAR_TABLE.save(LINEAR_TABLE_PATH, fit(points, runs))
