@@ -156,3 +156,13 @@ def test_a_systematic_of_the_spectra_can_stand_in_for_shear_calibration(shear):
 def test_a_faulty_systematic_is_refused_at_once(shear, function, parameters, of, message):
     with pytest.raises(SixptError, match=message):
         shear.with_systematic(function, parameters, of=of)
+
+
+def test_a_users_function_may_be_compiled_or_copy_its_parameters(tmp_path):
+    def ladder(H0, **_):
+        return -((H0 - 70) ** 2)
+
+    priors = {"parameters.H0": {"flat": [60, 80]}, "parameters.n_s": {"flat": [0.9, 1]}}
+    alone = sixpt.load(no_survey(tmp_path), priors)
+    for function in (lambda p: ladder(**p), jax.jit(lambda p: ladder(p["H0"]))):
+        assert alone.with_likelihood(function).sampled == ("H0",)

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import jax
+from jax.interpreters.partial_eval import dce_jaxpr
 
 from sixpt.config.loading import checked
 from sixpt.config.parameters import Parameter
 from sixpt.config.schema import Config
-from sixpt.cosmology.table import Params
 from sixpt.likelihood.prediction import DERIVED, Systematic
 from sixpt.likelihood.terms import UserTerm
 from sixpt.runtime.errors import ConfigError, suggest
@@ -33,35 +34,21 @@ class Extensions:
         return replace(self, parameters=parameters)
 
 
-class Recording(dict):
-    """Parameters that note which of them are read."""
-
-    def __init__(self, params: Params) -> None:
-        super().__init__(params)
-        self.read: set[str] = set()
-
-    def __getitem__(self, name: str) -> Any:
-        if name not in self:
-            raise ConfigError(f"{name}: this analysis has no such parameter. {suggest(name, self)}")
-        self.read.add(name)
-        return super().__getitem__(name)
-
-    def get(self, name: str, default: Any = None) -> Any:
-        self.read.add(name)
-        return super().get(name, default)
-
-
 def parameters_read(function: Any, fiducial: Mapping[str, float]) -> set[str]:
-    """The names that `function(params)` looks up. It is traced once, and not run."""
-    read: set[str] = set()
+    """The names that `function(params)` depends on. It is traced once, and not run."""
 
-    def traced(params: Params) -> Any:
-        result = function(recording := Recording(params))
-        read.update(recording.read)
-        return result
+    def of_values(*values: Any) -> Any:
+        return function(dict(zip(fiducial, values, strict=True)))
 
-    jax.eval_shape(traced, dict(fiducial))
-    return read
+    try:
+        program = jax.make_jaxpr(of_values)(*fiducial.values()).jaxpr
+    except KeyError as error:
+        name = str(error.args[0])
+        raise ConfigError(
+            f"{name}: this analysis has no such parameter. {suggest(name, fiducial)}"
+        ) from error
+    _, used = dce_jaxpr(program, [True] * len(program.outvars))
+    return set(compress(fiducial, used))
 
 
 def with_default_priors(config: Config, defaults: Mapping[str, Parameter]) -> Config:
