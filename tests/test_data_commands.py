@@ -6,6 +6,7 @@ import io
 import numpy as np
 import pytest
 from made_files import band_points, bump, real_points, write_sacc
+from small_surveys import COSMOLOGY, SHEAR, write
 from typer.testing import CliRunner
 
 import sixpt
@@ -99,3 +100,21 @@ def test_each_published_file_gets_a_config(data_folder, tmp_path, name, rows):
     assert len(analysis.observation.kept) == rows
     assert analysis.covariance.shape == (len(analysis.data),) * 2
     assert not any("bias fails" in note or "whole" in note for note in analysis.observation.notes)
+
+
+def test_simulated_data_keep_their_own_power_and_lose_a_correction_to_real_data(tmp_path):
+    own = sixpt.load(write(tmp_path, SHEAR), {"data.simulate.nonlinear": "hmcode2020"})
+    assert sixpt.simulate(own, seed=1).config.data.simulate.nonlinear == "hmcode2020"
+    np.savetxt(vector := tmp_path / "vector.txt", np.ones(36))
+    data = {"vector": vector, "psf": {"file": vector, "subtract": "best_fit"}}
+    real = sixpt.load(write(tmp_path, SHEAR), {"data": data, "blind": False})
+    assert sixpt.simulate(real).config.data.psf is None
+
+
+def test_a_point_outside_the_nonlinear_model_is_refused():
+    overrides = {"nonlinear": "euclid_emulator2", "parameters": COSMOLOGY, "probes": "shear"}
+    analysis = sixpt.load("demo", overrides)
+    with pytest.raises(sixpt.SixptError, match=r"at\.Omega_m: 0.6 is outside"):
+        _ = sixpt.simulate(analysis, {"Omega_m": 0.6}).truth
+    with pytest.raises(sixpt.SixptError, match=r"at\.Omega_m: 0.6 is outside"):
+        sixpt.check(analysis, {"Omega_m": 0.6}, camb=False)

@@ -140,9 +140,9 @@ class Parts:
         if (simulate := self.config.data.simulate) is None:
             return None
         at = point_from(self.config, simulate.at, self._fiducial, self.survey, "data.simulate.at")
-        if simulate.nonlinear:
-            domain = cosmology_domain(self._with_power(simulate.nonlinear))
-            check_domain(at, domain, "data.simulate.nonlinear: ")
+        domain = cosmology_domain(self._with_power(simulate.nonlinear or self.config.nonlinear))
+        field = "data.simulate.nonlinear: " if simulate.nonlinear else "data.simulate.at."
+        check_domain(at, domain, field)
         if (scenario := self.baryons.data_scenario) and self.baryons.model_pcs.any():
             amplitudes = self.baryons.amplitudes(self.baryons.changes([scenario], at))[0]
             at |= zip(self.baryons.names, amplitudes.tolist(), strict=True)

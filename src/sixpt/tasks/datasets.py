@@ -117,7 +117,7 @@ def simulate(
     """The same analysis of data made by the model, with noise if seeded. `convert` writes them.
 
     `at` changes the fiducial point, and may give sigma8. The config's own `data.simulate` stands
-    wherever these arguments are silent.
+    wherever these arguments are silent. A `data.psf` that adjusts measured data goes with them.
     """
     from sixpt.analysis import Analysis
 
@@ -125,10 +125,10 @@ def simulate(
     given = config.data.simulate or Simulation()
     if seed is not None and seed < 0:
         raise ConfigError(f"seed: must be 0 or more, not {seed}.")
-    simulation = Simulation(
-        at=given.at | _numbers(at), noise_seed=given.noise_seed if seed is None else seed
-    )
-    data = config.data.model_copy(update={"vector": None, "simulate": simulation})
+    seed = given.noise_seed if seed is None else seed
+    simulation = given.model_copy(update={"at": given.at | _numbers(at), "noise_seed": seed})
+    psf = None if config.data.is_measured else config.data.psf
+    data = config.data.model_copy(update={"vector": None, "simulate": simulation, "psf": psf})
     return Analysis(config.model_copy(update={"data": data}), analysis.extensions)
 
 

@@ -11,7 +11,7 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from sixpt.analysis import Analysis
-from sixpt.assembly.parameters import point_from
+from sixpt.assembly.parameters import check_domain, point_from
 from sixpt.config.loading import checked
 from sixpt.config.survey import Simulation
 from sixpt.cosmology.linear import LinearTheory
@@ -107,6 +107,7 @@ def working_point(analysis: Analysis, at: Mapping[str, float] | None) -> dict[st
     usual = analysis.start if analysis.hidden else analysis.truth or analysis.start
     changes = checked(Simulation, {"at": dict(at or {})}, "The point").at
     point = point_from(analysis.config, changes, usual, analysis.survey, "at")
+    check_domain(point, analysis.domain, "at.")
     return {name: float(value) for name, value in point.items()}
 
 
