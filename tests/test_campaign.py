@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import sixpt
 from sixpt import SixptError
+from sixpt.campaign.execution import _analysis
 from sixpt.campaign.plan import plan_campaign
 from sixpt.cli.app import app
 from sixpt.config.campaign import load_campaign
@@ -133,6 +134,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(local, file, tmp_p
         ({"simulations.choices.a.recentre_prior": True}, "needs Q1"),
         ({"simulations.truths.baryons": {"a b": "spk:0.5", "a/b": "spk:0.6"}}, "share the folder"),
         ({"runs": {"../up": {}}}, "should match pattern"),
+        ({"simulations.set": {"data": {"file": "real.fits"}}}, "remove data.simulate"),
         ({"config": "dmeo"}, "Did you mean 'demo'"),
     ],
 )
@@ -161,3 +163,19 @@ def test_the_paper_is_a_campaign(data_folder, tmp_path):
         settings = {key: value for key, value in run.set.items() if key != "sampler.reweight"}
         analysis = sixpt.load(run.config or campaign.config, settings)
         assert set(run.published) <= {*analysis.sampled, "S8", "sigma8"}, name
+
+
+def test_a_truth_changes_the_data_and_nothing_else(tmp_path):
+    psf = {"file": "config.yaml", "subtract": "best_fit"}
+    write(tmp_path, SHEAR | {"data": {"simulate": {}, "psf": psf}})
+    simulations = {
+        "truths": {"baryons": ["spk:0.5"], "nonlinear": ["hmcode2020"]},
+        "choices": {"noisy": {"set": {"data.simulate": {"noise_seed": 1}}}},
+    }
+    file = write(tmp_path, {"config": "config.yaml", "simulations": simulations}, "campaign.yaml")
+    grid = plan_campaign(load_campaign(file), (), tmp_path).grid
+    clean, *_, both = (_analysis(point.member, str(tmp_path)) for point in grid)
+    assert clean.config.data.psf is None
+    assert both.config.data.simulate.nonlinear == "hmcode2020"
+    assert both.config.data.simulate.noise_seed == 1
+    assert both.baryons.data_scenario and both.sampled == clean.sampled

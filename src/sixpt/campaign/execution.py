@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sixpt.analysis import Analysis
 from sixpt.campaign.members import Member
-from sixpt.config.loading import load_config
+from sixpt.config.loading import in_turn, load_config
 from sixpt.runtime.errors import RunWarning, explained
 from sixpt.runtime.parallel import run_tasks
 from sixpt.runtime.progress import Report, duration
@@ -63,6 +63,6 @@ def _analysis(member: Member, campaign: str) -> Analysis:
     if member.at_prior_centre:
         prior = like.baryons.fraction_prior
         truth["data.simulate.at.Q1"] = float(prior.relation.amplitude(prior.baryon_fraction(0)))
-    return (
-        Analysis(load_config(member.config, member.settings | truth), like=like) if truth else like
-    )
+    if not truth:
+        return like
+    return Analysis(load_config(member.config, in_turn(member.settings, truth)), like=like)

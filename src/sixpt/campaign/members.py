@@ -11,6 +11,7 @@ import numpy as np
 
 from sixpt.analysis import load
 from sixpt.config.campaign import Campaign, Choice, Overrides, Simulations
+from sixpt.config.loading import in_turn, read_entries
 from sixpt.runtime.errors import ConfigError
 
 MOST_MEMBERS = 10_000
@@ -20,7 +21,13 @@ _TRUTH_KEYS = {
     "psf": "data.psf",
     "nonlinear": "data.simulate.nonlinear",
 }
-_SIMULATED = {"data.vector": None, "data.simulate.nonlinear": None, "blind": False}
+_SIMULATED = {
+    "data.vector": None,
+    "data.psf": None,
+    "data.simulate.nonlinear": None,
+    "blind": False,
+}
+_EXACT = {"emulator": None, "sampler.reweight": None}
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,7 @@ def simulated_grid(campaign: Campaign, out: Path) -> list[Simulated]:
     grid: list[Simulated] = []
     for name, choice in section.choices.items():
         emulator = _emulator(campaign, choice.emulator or section.emulator, out)
-        settings = {**_SIMULATED, **section.set, **choice.set, **emulator}
+        settings = in_turn(_SIMULATED, section.set, choice.set, emulator)
         clean = Member(f"simulations/{name}", section.config or campaign.config, settings)
         grid += _of_choice(section, name, choice, clean)
     names = [point.member.name.lower() for point in grid]
@@ -84,6 +91,12 @@ def simulated_grid(campaign: Campaign, out: Path) -> list[Simulated]:
 def _of_choice(
     section: Simulations, name: str, choice: Choice, clean: Member
 ) -> Iterator[Simulated]:
+    entries = read_entries(clean.config, clean.settings)
+    if not isinstance(data := entries.get("data"), dict) or data.get("simulate") is None:
+        raise ConfigError(
+            f"simulations.choices.{name}: its overrides remove data.simulate. Set keys inside "
+            "`data`, such as data.file, and not the whole section."
+        )
     references = _recentred(section, name, clean) if choice.recentre_prior else None
     uncontaminated = replace(clean, name=f"{clean.name}/{UNCONTAMINATED}")
     axes = [[None, *getattr(section.truths, axis)] for axis in _TRUTH_KEYS]
@@ -93,6 +106,8 @@ def _of_choice(
             continue
         reference = references[point[0]] if references else uncontaminated
         truth = {_TRUTH_KEYS[axis]: getattr(section.truths, axis)[x] for axis, x in labels.items()}
+        if "baryons" in labels and entries.get("baryons") is None:
+            truth["baryons.components"] = 0  # the scenario makes a section, which would sample Q1
         folder = "+".join(map(_folder_name, labels.values())) or UNCONTAMINATED
         member = Member(f"{clean.name}/{folder}", clean.config, reference.settings, truth)
         yield Simulated(name, labels, member, reference)
@@ -101,19 +116,19 @@ def _of_choice(
 def _recentred(section: Simulations, name: str, clean: Member) -> dict[Any, Member]:
     """For each scenario with a baryon fraction: the analysis of data that agree with its prior."""
     field, references = f"simulations.choices.{name}.recentre_prior", {}
-    feedback = load(clean.config, clean.settings | {"emulator": None}).baryons
+    feedback = load(clean.config, in_turn(clean.settings, _EXACT)).baryons
     if not feedback.informed:
         raise ConfigError(f"{field}: needs Q1 under baryons.prior: baryon_fraction. Set that.")
     for label, scenario in section.truths.baryons.items():
         known = load(
-            clean.config, {**clean.settings, "emulator": None, _TRUTH_KEYS["baryons"]: scenario}
+            clean.config, in_turn(clean.settings, _EXACT, {_TRUTH_KEYS["baryons"]: scenario})
         )
         assert known.baryons.data_scenario is not None
         if np.isfinite(fraction := known.baryons.data_scenario.baryon_fraction):
             references[label] = Member(
                 f"{clean.name}/{_folder_name(label)}+reference",
                 clean.config,
-                clean.settings | {"baryons.relation.log_y_mean": float(np.log10(fraction))},
+                in_turn(clean.settings, {"baryons.relation.log_y_mean": float(np.log10(fraction))}),
                 at_prior_centre=True,
             )
     if not references:

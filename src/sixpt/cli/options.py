@@ -25,9 +25,9 @@ console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def overrides_of(settings: list[str] | None) -> dict[str, Any]:
-    from sixpt.config.loading import parse_override
+    from sixpt.config.loading import in_turn, parse_override
 
-    return dict(map(parse_override, settings or ()))
+    return in_turn(*(dict([parse_override(text)]) for text in settings or ()))
 
 
 def load_analysis(config: str, settings: list[str] | None) -> "Analysis":

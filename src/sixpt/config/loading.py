@@ -39,6 +39,15 @@ def read_entries(
     return entries
 
 
+def in_turn(*overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Overrides apply in order, so a key that is set again moves behind those between."""
+    combined: dict[str, Any] = {}
+    for key, value in (item for each in overrides for item in each.items()):
+        combined.pop(key, None)
+        combined[key] = value
+    return combined
+
+
 def checked(schema: type[Checked], entries: Any, source: object) -> Checked:
     """`source` names the entries in errors."""
     try:
@@ -120,10 +129,10 @@ def _merge(base: dict, changes: Mapping, whole: bool = False) -> dict:
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict) and not whole:
-            overrides = key == "set"  # a campaign's, in which null is a value
-            value = (
-                base[key] | value if overrides else _merge(base[key], value, key == "parameters")
-            )
+            if key == "set":  # a campaign's overrides, in which null is a value
+                value = in_turn(base[key], value)
+            else:
+                value = _merge(base[key], value, key == "parameters")
         merged[key] = value
     return {key: value for key, value in merged.items() if value is not None}
 
