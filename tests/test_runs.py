@@ -9,12 +9,14 @@ import time
 import getdist
 import numpy as np
 import pytest
-from small_surveys import SHEAR, toy, write
+from small_surveys import FLAT, SHEAR, toy, write
 from typer.testing import CliRunner
 
 import sixpt
 from sixpt import SixptError
 from sixpt.cli.app import app
+from sixpt.tasks.inputs import inputs_of
+from sixpt.tasks.stored import analysis_of
 
 TITLE = "<script>alert('$x$')</script> [bold]"
 ENTRIES = SHEAR | {"title": TITLE, "sampler": {"chains": 4}}
@@ -149,3 +151,17 @@ def test_a_newer_format_is_refused(copy):
     (copy / "summary.json").write_text(json.dumps(summary | {"version": 99}))
     with pytest.raises(SixptError, match="Upgrade sixpt"):
         sixpt.load_run(copy)
+
+
+def test_empty_settings_and_a_users_priors_are_inputs(config, tmp_path):
+    changes = [{}, {"projection": None}, {"baryons": {}}]
+    analyses = [sixpt.load(config, change) for change in changes]
+    analyses += [toy(tmp_path), toy(tmp_path, parameters=FLAT | {"y": 0})]
+    assert len({json.dumps(inputs_of(analysis)) for analysis in analyses}) == len(analyses)
+
+
+def test_a_run_is_not_read_with_changed_inputs(copy):
+    assert analysis_of(run := sixpt.load_run(copy)).fiducial["n_s"] == 0.97
+    (path := copy / "config.yaml").write_text(path.read_text().replace("0.97", "0.96"))
+    with pytest.raises(SixptError, match=r"has changed since the run \(parameters.n_s"):
+        analysis_of(run)

@@ -6,6 +6,7 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from sixpt.analysis import Analysis
@@ -45,9 +46,10 @@ def _attempt(out: Path, overwrite: bool, campaign: str, member: Member) -> str |
         analysis, folder = _analysis(member, campaign), out / member.name
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RunWarning)  # the summary keeps them
-            run = (not overwrite and finished_run(analysis, folder)) or run_analysis(
-                analysis, folder, overwrite, progress=False, with_report=False
-            )
+            run = None if overwrite else finished_run(analysis, folder)
+            # That of another version is kept only if the model is still the same.
+            if run is None or run.summary["sixpt"] != version("sixpt"):
+                run = run_analysis(analysis, folder, overwrite, progress=False, with_report=False)
     except Exception as error:
         return explained(error)
     return None if run.converged else run.summary["warnings"][0]

@@ -49,12 +49,16 @@ def check_inputs(folder: Path, inputs: Mapping[str, str]) -> None:
         if taken := _own_files(folder):
             raise RunError(f"{taken[0]}: is not from a sixpt run, and would be lost. {START_AGAIN}")
         return
-    stored = read_json(folder / _INPUTS, _INPUTS_VERSION)["inputs"]
+    stored = stored_inputs(folder)
     changed = [key for key in {**inputs, **stored} if stored.get(key) != inputs.get(key)]
     if changed and any((folder / name).exists() for name in (CHECKPOINT, SUMMARY)):
         raise RunError(
             f"{folder}: holds a run with other inputs ({', '.join(changed[:8])}). {START_AGAIN}"
         )
+
+
+def stored_inputs(folder: Path) -> dict[str, str]:
+    return read_json(folder / _INPUTS, _INPUTS_VERSION)["inputs"]
 
 
 def begin(folder: Path, inputs: Mapping[str, str]) -> None:

@@ -1,6 +1,5 @@
-"""What a run records of its analysis, and all that it writes once sampling is over."""
+"""All that a run writes once sampling is over."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -21,31 +20,9 @@ from sixpt.likelihood.posterior import SURVEY
 from sixpt.report.fit import fit_exhibits
 from sixpt.report.page import run_page
 from sixpt.report.posterior import posterior_exhibits
-from sixpt.runtime.cache import fingerprint, sha256
+from sixpt.runtime.cache import fingerprint
 from sixpt.runtime.files import write_text
 from sixpt.tasks.baryon_figures import posterior_exhibits as feedback_exhibits
-
-_NO_EFFECT_ON_DRAWS = {"title": True, "sampler": {"r_minus_1", "ess", "max_draws"}}
-
-
-def inputs_of(analysis: Analysis) -> dict[str, str]:
-    """A fingerprint for each config key, in which a file stands for its contents."""
-    config, observation = analysis.config, analysis.observation
-    entries = config.model_dump(mode="json", exclude=_NO_EFFECT_ON_DRAWS, exclude_defaults=True)  # type: ignore[arg-type]
-    inputs = {key: fingerprint(value)[:12] for key, value in _flattened(entries, "")}
-    read = observation.survey.contents(), observation.values, observation.covariance
-    return inputs | {"the data as read": fingerprint(read)[:12]}
-
-
-def _flattened(value: Any, key: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _flattened(item, f"{key}.{name}".lstrip("."))
-    elif isinstance(value, str) and (path := Path(value)).is_absolute() and path.exists():
-        files = sorted(path.iterdir()) if path.is_dir() else [path]
-        yield key, [sha256(file) for file in files if file.is_file()]
-    else:
-        yield key, value
 
 
 class Results:

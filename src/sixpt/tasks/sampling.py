@@ -23,7 +23,8 @@ from sixpt.runtime.errors import RunError, RunWarning
 from sixpt.runtime.files import write_text
 from sixpt.runtime.parallel import core_count
 from sixpt.runtime.progress import Report, progress_reports
-from sixpt.tasks.results import Results, inputs_of
+from sixpt.tasks.inputs import inputs_of
+from sixpt.tasks.results import Results
 
 _LANES = 8  # chains that one program moves at once, where batches are faster
 
