@@ -14,6 +14,7 @@ from sixpt.cosmology.euclid import EUCLID_DOMAIN, euclid_table
 from sixpt.cosmology.halofit import Halofit
 from sixpt.cosmology.hmcode import hmcode_table
 from sixpt.cosmology.linear import linear_theory
+from sixpt.runtime.cache import fingerprint
 
 K, Z = np.geomspace(0.01, 9, 80), np.array([0.0, 0.3, 0.8, 1.5, 3.0])
 CENTRE = {"Omega_m": 0.3, "Omega_b": 0.048, "H0": 68.0, "As_1e9": 2.1, "n_s": 0.96, "mnu": 0.06}
@@ -182,3 +183,19 @@ def test_limits_on_sigma8_are_refused_or_held(tmp_path):
     point = CENTRE | {"As_1e9": 4.0, "strength": 0.5}
     nonlinear, linear = spectra(build_nonlinear(held.config), point)
     assert rms(nonlinear / linear, toy_boost(point | {"sigma8": 0.9}, K, Z)) < 5e-4
+
+
+def test_cached_feedback_follows_a_table_that_is_replaced(toy, tmp_path, monkeypatch):
+    keys = []
+
+    def recording(name, inputs, compute):
+        keys.append(fingerprint(inputs))
+        return {"vectors": None}
+
+    monkeypatch.setattr("sixpt.assembly.baryons.cached", recording)
+    doubled = sixpt.tabulate_power(lambda *at: 2 * toy_boost(*at), RANGES, samples=64, **LIMITS)
+    for table in (toy, doubled):
+        (path := tmp_path / "table.npz").unlink(missing_ok=True)
+        table.save(path)
+        sixpt.load("demo", SMALL | OWN | {"nonlinear": {"table": path}}).baryons.vectors([])
+    assert len(set(keys)) == 2

@@ -22,11 +22,12 @@ from sixpt.baryons.relation import FEWEST_FRACTIONS, BaryonFractionPrior, Relati
 from sixpt.baryons.scenario import Scenario, model_vectors
 from sixpt.baryons.tables import read_scenario
 from sixpt.config.baryons import BaryonsSection
+from sixpt.config.cosmology import OwnPower
 from sixpt.config.schema import Config
 from sixpt.formats.registry import locate
 from sixpt.likelihood.distributions import Distribution, Flat, Tabulated
 from sixpt.likelihood.prior import Prior
-from sixpt.runtime.cache import cached
+from sixpt.runtime.cache import cached, sha256
 from sixpt.runtime.errors import ConfigError
 from sixpt.theory.model import TwoPointModel
 
@@ -124,6 +125,8 @@ class Feedback:
         if point != self._point:  # a scan over parameters would fill the cache
             return compute()["vectors"]
         settings = self._config.model_dump(mode="json", exclude=_NOT_OF_THE_MODEL)
+        if isinstance(power := self._config.nonlinear, OwnPower):
+            settings["nonlinear"]["table"] = sha256(locate(power.table))
         inputs = self._survey.contents(), point, settings, [s.log10_ratio for s in scenarios]
         return cached("feedback", inputs, compute)["vectors"]
 

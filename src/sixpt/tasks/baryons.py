@@ -93,7 +93,7 @@ def save_pcs(analysis: Analysis, path: str | Path, overwrite: bool = False) -> N
         "library": feedback.section.library and feedback.section.library.model_dump(mode="json"),
         "held_out": feedback.held_out,
         "fiducial": {k: v for k, v in analysis.fiducial.items() if k not in feedback.names},
-        "nonlinear": analysis.config.nonlinear,
+        "nonlinear": analysis.config.model_dump(mode="json")["nonlinear"],
         "intrinsic_alignment": analysis.config.intrinsic_alignment,
         "covariance_hash": fingerprint(analysis.covariance, analysis.point_mass),
     }
