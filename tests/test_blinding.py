@@ -209,3 +209,9 @@ def test_external_data_are_a_partition_of_their_own(data_folder):
     assert set(parts) == {"external", "survey", "shear", "2x2pt"}
     assert parts["survey"].rows == analysis.rows and not parts["survey"].terms
     assert "tau" in parts["external"].sampled and not parts["external"].rows
+
+
+def test_a_psf_correction_stays_with_the_partitions_that_have_shear():
+    psf = {"file": __file__, "subtract": "best_fit"}
+    configs = partition_configs(sixpt.load("demo", {"data.psf": psf}))
+    assert {name for name, config in configs.items() if config.data.psf} == {"shear", "3x2pt"}

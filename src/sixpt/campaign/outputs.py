@@ -9,7 +9,7 @@ from sixpt.config.campaign import Campaign
 from sixpt.inference.comparison import Tensions, tension
 from sixpt.inference.run import Run, load_run
 from sixpt.runtime.errors import RunError
-from sixpt.tasks.stored import analysis_of
+from sixpt.tasks.baryons import Samples, load_posterior
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,9 @@ class Outputs:
     def label(self, name: str) -> str:
         return self.campaign.runs[name].label or name
 
-    def posterior(self, name: str) -> tuple[Analysis, dict]:
-        return analysis_of(run := self.run(name)), run.samples
+    def posterior(self, name: str) -> tuple[Analysis, Samples]:
+        self.run(name)  # refuses a failed one
+        return load_posterior(self.folder / "runs" / name)
 
     def tensions(self, names: list[str]) -> Tensions:
         return tension(self.labelled(names))

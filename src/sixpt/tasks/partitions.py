@@ -21,6 +21,9 @@ def partition_configs(analysis: Analysis) -> dict[str, Config]:
     own = {n: p for n, p in config.parameters.items() if n not in analysis.external.parameters}
     for label, group in groups.items():
         changes[label] = {"probes": group, "external": [], "parameters": own}
+    for label, change in changes.items():
+        if config.data.psf and not {"xi_plus", "xi_minus"} & set(groups.get(label, ())):
+            change["data"] = config.data.model_copy(update={"psf": None})
     goal = {"r_minus_1": MOST_R_MINUS_1, "ess": min(config.sampler.ess, _ESS), "reweight": None}
     shared: dict[str, Any] = {"sampler": config.sampler.model_copy(update=goal), "emulator": None}
     if config.baryons and has_pc_file(config.baryons):

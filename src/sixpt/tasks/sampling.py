@@ -33,7 +33,7 @@ def run_analysis(
     analysis: Analysis, out: Path | None, overwrite: bool, progress: bool, with_report: bool = True
 ) -> Run:
     with run_folder.locked(out) if out else nullcontext(), progress_reports(progress) as report:
-        chains = None
+        chains, unblinding = None, None
         if out and not overwrite:
             finished = finished_run(analysis, out)
             if finished and not (with_report and _lacks_only_report(finished, out)):
@@ -41,7 +41,9 @@ def run_analysis(
                 report(f"{out} already holds this run, finished. Nothing was changed.", 1)
                 return finished
             chains = run_folder.load_checkpoint(out)
-        results = _sample(analysis, out, chains, report)
+            if chains and (out / SUMMARY).exists():  # a run that was revealed stays so
+                unblinding = load_run(out).summary["unblinding"]
+        results = _sample(analysis, out, chains, report, unblinding)
         if out:
             results.write(out, with_report)
     for message in results.run.summary["warnings"]:
