@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import getdist
 import numpy as np
@@ -15,6 +16,7 @@ from typer.testing import CliRunner
 import sixpt
 from sixpt import SixptError
 from sixpt.cli.app import app
+from sixpt.report.posterior import posterior_exhibits
 from sixpt.tasks.inputs import inputs_of
 from sixpt.tasks.stored import analysis_of
 
@@ -165,3 +167,12 @@ def test_a_run_is_not_read_with_changed_inputs(copy):
     (path := copy / "config.yaml").write_text(path.read_text().replace("0.97", "0.96"))
     with pytest.raises(SixptError, match=r"has changed since the run \(parameters.n_s"):
         analysis_of(run)
+
+
+def test_a_run_at_a_fixed_cosmology_has_its_figures(finished):
+    run = sixpt.load_run(finished)
+    fixed = dict.fromkeys(run.derived, np.full_like(run.log_posterior, 0.8))
+    run = replace(
+        run, chains={"m_1": run.chains["m_1"], **fixed}, summary=run.summary | {"truth": None}
+    )
+    assert [len(exhibit.figure.axes) for exhibit in posterior_exhibits(run)] == [1, 1]

@@ -73,23 +73,25 @@ def triangle(
 
 
 def posterior_exhibits(run: Run) -> list[Exhibit]:
-    names, truth = headline_names(list(run.chains)), run.summary["truth"]
+    """GetDist leaves out what does not vary, as S8 at a fixed cosmology."""
+    samples, truth = run.to_getdist(), run.summary["truth"]
+    varying = {name: chains for name, chains in run.chains.items() if name in samples.index}
     marks = " Dashed lines mark the simulation's input." if truth else ""
     blind = " Hidden parameters are shown about their means." if run.summary["blind"] else ""
-    contours = triangle({"": run.to_getdist()}, names, truth)
+    contours = triangle({"": samples}, headline_names(list(varying)), truth)
     return [
         Exhibit("Posterior", f"68% and 95% contours.{marks}{blind}", contours),
-        Exhibit("Marginals", "Each parameter, with one line for each chain.", _marginals(run)),
+        Exhibit("Marginals", "Each parameter, with one line for each chain.", _marginals(varying)),
     ]
 
 
-def _marginals(run: Run) -> Figure:
-    columns = min(6, len(run.chains))
-    rows = -(-len(run.chains) // columns)
+def _marginals(parameters: Mapping[str, np.ndarray]) -> Figure:
+    columns = min(6, len(parameters))
+    rows = -(-len(parameters) // columns)
     figure = Figure(figsize=(1.6 * columns, 1.25 * rows))
     margins = {"left": 0.02, "right": 0.98, "top": 1 - 0.04 / rows, "bottom": 0.38 / rows}
     grid = figure.add_gridspec(rows, columns, hspace=0.7, wspace=0.15, **margins)
-    for index, (name, chains) in enumerate(run.chains.items()):
+    for index, (name, chains) in enumerate(parameters.items()):
         axes, edges = figure.add_subplot(grid[index], yticks=[]), np.histogram_bin_edges(chains, 16)
         counts = np.array([np.histogram(chain, edges)[0] for chain in chains])
         axes.plot((edges[1:] + edges[:-1]) / 2, counts.T, color=COLOURS[0], linewidth=0.7)

@@ -79,7 +79,7 @@ class Results:
         analysis, sampled = self.analysis, self._target.sampled
         draws = np.column_stack([self._chains[name].ravel() for name in sampled])
         constrained = effective_parameters(analysis.prior.draws(4096), draws)
-        truth = None if self.hidden else analysis.truth
+        truth = analysis.truth if analysis.rows and not self.hidden else None
         return {
             "version": SUMMARY_VERSION,
             "sixpt": version("sixpt"),
