@@ -14,6 +14,7 @@ from small_surveys import SHEAR, write
 import sixpt
 from sixpt import SixptError
 from sixpt.config.loading import dump_config, load_config, parse_override, presets
+from sixpt.inference.coordinates import Coordinates
 from sixpt.likelihood.distributions import Flat, TruncatedGaussian
 
 
@@ -73,6 +74,12 @@ def test_a_config_error_needs_no_slow_import():
     )
     assert (done.returncode, done.stdout) == (1, "set()\n")
     assert done.stderr == "Error: demo: unknown key 'probs'. Did you mean 'probes'?\n"
+
+
+def test_a_correlated_prior_may_leave_only_the_amplitude(tmp_path):
+    prior = {"names": ["As_1e9"], "mean": [2.1], "covariance": [[0.01]]}
+    overrides = {"parameters.As_1e9": None, "correlated_priors": [prior]}
+    assert not Coordinates(sixpt.load(write(tmp_path, SHEAR), overrides).posterior).follows_s8
 
 
 def test_parameters_of_unused_probes_are_dropped():
@@ -141,3 +148,11 @@ def test_a_first_use_under_jit_leaves_the_analysis_usable(tmp_path):
     inside = jax.jit(lambda factor: factor * analysis.derived()["S8"])(2.0)
     assert inside == 2 * analysis.derived()["S8"]
     assert not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(analysis.model))
+
+
+def test_no_data_at_all_are_refused_before_any_work(tmp_path):
+    nothing = sixpt.load("demo", {"probes": "none"})
+    for use in (sixpt.fit, sixpt.forecast, lambda analysis: analysis.sample(tmp_path / "run")):
+        with pytest.raises(SixptError, match="probes: is none and there are no other data"):
+            use(nothing)
+    assert not (tmp_path / "run").exists()

@@ -198,9 +198,17 @@ class Parts:
         """The posterior and its gradient, compiled for optimisers."""
         from sixpt.inference.target import Target
 
+        self.require_sampled()
+        return Target(in_double_precision(self.explored) if self.emulation else self.posterior)
+
+    def require_sampled(self) -> None:
+        if not (self.rows or self.terms):
+            raise ConfigError(
+                "probes: is none and there are no other data. Choose probes, or add some, as in "
+                "external: [desi-dr2-bao-bbn]."
+            )
         if not self.sampled:
             raise ConfigError("parameters: none is sampled. Give at least one a prior.")
-        return Target(in_double_precision(self.explored) if self.emulation else self.posterior)
 
     def _with_power(self, nonlinear: Any) -> Config:
         return self.config.model_copy(update={"nonlinear": nonlinear})

@@ -31,7 +31,7 @@ class Coordinates(eqx.Module):
     def __init__(self, posterior: Posterior) -> None:
         self.posterior = posterior
         prior = self._amplitude_prior
-        self.follows_s8 = posterior.amplitude == SURVEY and prior is not None and _is_wide(prior)
+        self.follows_s8 = posterior.amplitude == SURVEY and _is_wide(prior)
 
     @property
     def _amplitude_prior(self) -> Any:
@@ -78,8 +78,10 @@ class Coordinates(eqx.Module):
         return jnp.log((params[AMPLITUDE] - low) * (high - params[AMPLITUDE]))
 
 
-def _is_wide(prior: Bounded) -> bool:
+def _is_wide(prior: Any) -> bool:
     """A narrow prior on A_s would be a thin, curved shell in ln S8."""
+    if not isinstance(prior, Bounded):
+        return False
     width = prior.high - prior.low
     return min(width, 3 * getattr(prior, "sd", width)) > 1.5
 

@@ -49,4 +49,5 @@ def fit(analysis: Analysis) -> Fit:
 
 def exact_target(analysis: Analysis) -> Target:
     """Never an emulator's: it would gain little here, and nothing would correct it."""
+    analysis.require_sampled()
     return Target(analysis.posterior) if analysis.emulation else analysis.target

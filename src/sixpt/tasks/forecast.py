@@ -65,8 +65,7 @@ class Forecast:
 
 def forecast(analysis: Analysis, at: Mapping[str, float] | None = None) -> Forecast:
     """At the simulated data's input, or else the fiducial point, with the changes in `at`."""
-    if not analysis.sampled:
-        raise SixptError("parameters: none is sampled. Give at least one a prior.")
+    analysis.require_sampled()
     point = working_point(analysis, at)
     analysis.external.check_point(point)
     spread = np.atleast_2d(np.cov(analysis.prior.draws(4096).T))

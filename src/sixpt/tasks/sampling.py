@@ -32,6 +32,7 @@ _LANES = 8  # chains that one program moves at once, where batches are faster
 def run_analysis(
     analysis: Analysis, out: Path | None, overwrite: bool, progress: bool, with_report: bool = True
 ) -> Run:
+    analysis.require_sampled()
     with run_folder.locked(out) if out else nullcontext(), progress_reports(progress) as report:
         chains, unblinding = None, None
         if out and not overwrite:
