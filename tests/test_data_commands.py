@@ -114,7 +114,7 @@ def test_simulated_data_keep_their_own_power_and_lose_a_correction_to_real_data(
 def test_a_point_outside_the_nonlinear_model_is_refused():
     overrides = {"nonlinear": "euclid_emulator2", "parameters": COSMOLOGY, "probes": "shear"}
     analysis = sixpt.load("demo", overrides)
-    with pytest.raises(sixpt.SixptError, match=r"at\.Omega_m: 0.6 is outside"):
+    with pytest.raises(SixptError, match=r"at\.Omega_m: 0.6 is outside"):
         _ = sixpt.simulate(analysis, {"Omega_m": 0.6}).truth
-    with pytest.raises(sixpt.SixptError, match=r"at\.Omega_m: 0.6 is outside"):
+    with pytest.raises(SixptError, match=r"at\.Omega_m: 0.6 is outside"):
         sixpt.check(analysis, {"Omega_m": 0.6}, camb=False)

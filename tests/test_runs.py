@@ -163,7 +163,8 @@ def test_empty_settings_and_a_users_priors_are_inputs(config, tmp_path):
 
 
 def test_a_run_is_not_read_with_changed_inputs(copy):
-    assert analysis_of(run := sixpt.load_run(copy)).fiducial["n_s"] == 0.97
+    run = sixpt.load_run(copy)
+    assert analysis_of(run).fiducial["n_s"] == 0.97
     (path := copy / "config.yaml").write_text(path.read_text().replace("0.97", "0.96"))
     with pytest.raises(SixptError, match=r"has changed since the run \(parameters.n_s"):
         analysis_of(run)

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.table import Table
 
-from sixpt.cli.options import ConfigArgument, Overwrite, Settings, console, load_analysis
+from sixpt.cli.options import (
+    ConfigArgument,
+    Overwrite,
+    Settings,
+    console,
+    load_analysis,
+    overrides_of,
+    refuse_out,
+)
 from sixpt.runtime.errors import SixptError
 from sixpt.runtime.files import refuse_existing, write_text
 
@@ -83,7 +91,7 @@ def amplitudes(
     overwrite: Overwrite = False,
 ) -> None:
     """Scenarios' Q_i, and their delta chi2 before and after the first PCs are removed."""
-    _check_free(out, overwrite)
+    refuse_out(out, overwrite)
     analysis = load_analysis(config, settings)
 
     from sixpt.tasks.baryons import project
@@ -108,7 +116,7 @@ def apply(
     overwrite: Overwrite = False,
 ) -> None:
     """The fiducial model vector, with gravity only and with a scenario's feedback."""
-    _check_free(out, overwrite)
+    refuse_out(out, overwrite)
     analysis = load_analysis(config, settings)
     vectors = analysis.baryons.vectors([analysis.baryons.scenario(scenario)])
     rows = [[*row, *values] for row, values in zip(analysis.rows, vectors.T, strict=True)]
@@ -119,9 +127,9 @@ def apply(
 def fraction(config: ConfigArgument = "demo", settings: Settings = None) -> None:
     """Y_b and its error, by Monte Carlo over baryons.scaling_relations."""
     from sixpt.assembly.baryon_settings import observed_fraction
-    from sixpt.config.loading import load_config, parse_override
+    from sixpt.config.loading import load_config
 
-    section = load_config(config, dict(map(parse_override, settings or ()))).baryons
+    section = load_config(config, overrides_of(settings)).baryons
     found = observed_fraction(section.scaling_relations if section else None)
     console.print(f"log10 Y_b = {found.log_y_mean:.3f} +- {found.log_y_sd:.3f}")
     console.print(f"f_gas = {found.gas_mean:.4f} +- {found.gas_sd:.4f}")
@@ -163,7 +171,7 @@ def suppression(
     """The posterior of P_hydro / P_gravity."""
     from sixpt.tasks import baryons
 
-    _check_free(out, overwrite)
+    refuse_out(out, overwrite)
     band = baryons.suppression(*baryons.load_posterior(run), z, k or None)
     _show(["z", *band._fields], ([z, *row] for row in zip(*band, strict=True)), out)
 
@@ -178,7 +186,7 @@ def tension(
     """How many sigma each scenario's Q1 lies above the posterior mean."""
     from sixpt.tasks.baryons import draws, load_posterior, tensions
 
-    _check_free(out, overwrite)
+    refuse_out(out, overwrite)
     analysis, samples = load_posterior(run)
     found = tensions(analysis, samples, scenarios or None)
     _show(["scenario", "Q1", "sigma"], ([name, *entry] for name, entry in found.items()), out)
@@ -227,11 +235,6 @@ def plot_runs(
     labels = names if len(set(names)) == len(names) else list(map(str, runs))
     posteriors = dict(zip(labels, map(load_posterior, runs), strict=True))
     _save(compare_posteriors(posteriors, z, scenarios or None, compare or ()), paths)
-
-
-def _check_free(out: Path | None, overwrite: bool) -> None:
-    if out is not None:
-        refuse_existing(out, overwrite)
 
 
 def _show(header: Sequence[str], rows: Iterable[Sequence[Any]], out: Path | None = None) -> None:

@@ -1,11 +1,19 @@
 """`sixpt init`, `inspect`, `convert`, `predict` and `simulate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from sixpt.cli.options import ConfigArgument, Overwrite, Settings, console, load_analysis
+from sixpt.cli.options import (
+    ConfigArgument,
+    Overwrite,
+    Settings,
+    console,
+    load_analysis,
+    overrides_of,
+    refuse_out,
+)
 
 app = typer.Typer()
 
@@ -30,8 +38,8 @@ def init(
     """Print a commented config for a data file."""
     from sixpt.tasks.starter import starter_config
 
-    _check(out, overwrite)
-    _emit(starter_config(file, _assignments(settings)), out)
+    refuse_out(out, overwrite)
+    _emit(starter_config(file, overrides_of(settings)), out)
 
 
 @app.command()
@@ -39,7 +47,7 @@ def inspect(source: Source, settings: Settings = None) -> None:
     """Describe a data file, or what a config keeps of its data."""
     from sixpt.tasks import datasets
 
-    console.print(str(datasets.inspect(source, _assignments(settings))))
+    console.print(str(datasets.inspect(source, overrides_of(settings))))
 
 
 @app.command()
@@ -52,7 +60,7 @@ def convert(
     """Write a data file, or a config's kept rows, in another format."""
     from sixpt.tasks import datasets
 
-    _report(datasets.convert(source, out, _assignments(settings), overwrite=overwrite))
+    _report(datasets.convert(source, out, overrides_of(settings), overwrite=overwrite))
 
 
 @app.command()
@@ -64,11 +72,11 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Print the model on the kept rows, as CSV."""
-    _check(out, overwrite)
+    refuse_out(out, overwrite)
     analysis = load_analysis(config, settings)
     from sixpt.tasks.datasets import prediction_table
 
-    _emit(prediction_table(analysis, _assignments(at)), out)
+    _emit(prediction_table(analysis, overrides_of(at, "--at")), out)
 
 
 @app.command()
@@ -84,21 +92,8 @@ def simulate(
     analysis = load_analysis(config, settings)
     from sixpt.tasks import datasets
 
-    simulated = datasets.simulate(analysis, _assignments(at), seed)
+    simulated = datasets.simulate(analysis, overrides_of(at, "--at"), seed)
     _report(datasets.convert(simulated, out, overwrite=overwrite))
-
-
-def _assignments(texts: list[str] | None) -> dict[str, Any]:
-    from sixpt.config.loading import parse_override
-
-    return dict(map(parse_override, texts or ()))
-
-
-def _check(out: Path | None, overwrite: bool) -> None:
-    from sixpt.runtime.files import refuse_existing
-
-    if out is not None:
-        refuse_existing(out, overwrite)
 
 
 def _emit(text: str, out: Path | None) -> None:

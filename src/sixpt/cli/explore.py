@@ -1,7 +1,7 @@
 """`sixpt fit`, `forecast`, `check`, `profile` and `plot`."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from sixpt.analysis import Analysis
     from sixpt.inference.profile import Profile
 
+from sixpt.cli.options import overrides_of, refuse_out
+
 app = typer.Typer()
 CHECK_FAILED = 3  # the exit status
 _RECORD_VERSION = 1
@@ -38,7 +40,7 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Find the best fit, its chi2 and rough errors, without sampling."""
-    _check_out(out, [".json"], overwrite)
+    refuse_out(out, overwrite, [".json"])
     analysis = load_analysis(config, settings)
 
     from sixpt.report.tables import to_precision
@@ -78,14 +80,14 @@ def forecast(
     overwrite: Overwrite = False,
 ) -> None:
     """Forecast the errors from the Fisher matrix."""
-    _check_out(out, [".json", ".covmat"], overwrite)
+    refuse_out(out, overwrite, [".json", ".covmat"])
     analysis = load_analysis(config, settings)
 
     from sixpt.report.tables import to_precision
     from sixpt.runtime.files import write_text
     from sixpt.tasks.forecast import forecast
 
-    result = forecast(analysis, _assignments(at))
+    result = forecast(analysis, overrides_of(at, "--at"))
     errors = result.sd, result.unbounded_sd
     _introduce(analysis)
     _table(
@@ -120,7 +122,7 @@ def check(
     from sixpt.tasks.check import TOLERANCE, check
     from sixpt.tasks.datasets import Inspection
 
-    result = check(analysis, _assignments(at), camb=camb)
+    result = check(analysis, overrides_of(at, "--at"), camb=camb)
     rows, _, _ = str(Inspection(config, analysis.observation)).rpartition("\n\n")
     console.print(rows, "", *analysis.notes, sep="\n")  # these notes take the place of its own
     console.print(f"Sampled ({len(analysis.sampled)}): {', '.join(analysis.sampled)}.\n")
@@ -161,8 +163,8 @@ def profile(
     from sixpt.tasks.profile import profile
     from sixpt.tasks.stored import analysis_of
 
-    _check_out(out, [".json"], overwrite)
-    _check_out(figure, _FIGURES, overwrite)
+    refuse_out(out, overwrite, [".json"])
+    refuse_out(figure, overwrite, _FIGURES)
     run = load_run(config) if (Path(config) / "config.yaml").exists() else None
     if run and settings:
         raise SixptError("--set: a run's posterior is fixed. Give a config instead of the folder.")
@@ -199,7 +201,7 @@ def plot(
     from sixpt.report.figures import save_figure
     from sixpt.tasks.plot import plot
 
-    _check_out(out, _FIGURES, overwrite)
+    refuse_out(out, overwrite, _FIGURES)
     if labels and not len(labels) == len(set(labels)) == len(runs):
         raise SixptError(f"--label: give a different one for each of the {len(runs)} runs.")
     names = " ".join(params).replace(",", " ").split() if params else None
@@ -227,21 +229,6 @@ def _print_profile(result: "Profile") -> None:
             f"Marginal: {shown(samples.mean())} +- {shown(samples.std())}. Its mean lies "
             f"{(samples.mean() - result.best) / samples.std():+.2f} sd from the profile's best."
         )
-
-
-def _assignments(texts: list[str] | None) -> dict[str, Any]:
-    from sixpt.config.loading import parse_override
-
-    return dict(map(parse_override, texts or ()))
-
-
-def _check_out(path: Path | None, suffixes: Sequence[str], overwrite: bool) -> None:
-    from sixpt.runtime.files import refuse_existing
-
-    if path is not None:
-        if path.suffix.lower() not in suffixes:
-            raise SixptError(f"{path}: the name must end in {' or '.join(suffixes)}.")
-        refuse_existing(path, overwrite)
 
 
 def _introduce(analysis: "Analysis") -> None:

@@ -1,9 +1,13 @@
 """What the commands share."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
+
+from sixpt.runtime.errors import SixptError
 
 if TYPE_CHECKING:
     from sixpt.analysis import Analysis
@@ -24,10 +28,20 @@ Scheduler = Annotated[
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def overrides_of(settings: list[str] | None) -> dict[str, Any]:
+def overrides_of(settings: list[str] | None, option: str = "--set") -> dict[str, Any]:
     from sixpt.config.loading import in_turn, parse_override
 
-    return in_turn(*(dict([parse_override(text)]) for text in settings or ()))
+    return in_turn(*(dict([parse_override(text, option)]) for text in settings or ()))
+
+
+def refuse_out(path: Path | None, overwrite: bool, suffixes: Sequence[str] = ()) -> None:
+    """Refuses, before any work, an output that exists or that has none of the `suffixes`."""
+    from sixpt.runtime.files import refuse_existing
+
+    if path is not None:
+        if suffixes and path.suffix.lower() not in suffixes:
+            raise SixptError(f"{path}: the name must end in {' or '.join(suffixes)}.")
+        refuse_existing(path, overwrite)
 
 
 def load_analysis(config: str, settings: list[str] | None) -> "Analysis":

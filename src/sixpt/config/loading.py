@@ -57,12 +57,13 @@ def checked(schema: type[Checked], entries: Any, source: object) -> Checked:
         raise ConfigError("\n".join(f"{source}: {problem}" for problem in problems)) from None
 
 
-def parse_override(assignment: str) -> tuple[str, Any]:
+def parse_override(assignment: str, option: str = "--set") -> tuple[str, Any]:
     """KEY=VALUE, with the value in YAML."""
     key, equals, value = assignment.partition("=")
     if not (equals and key.strip() and value.strip()):
-        raise ConfigError(f"--set {assignment}: write it as KEY=VALUE, like probes=shear.")
-    return key.strip(), _parse(value, f"--set {key}", Path())
+        example = "probes=shear" if option == "--set" else "Omega_m=0.3"
+        raise ConfigError(f"{option} {assignment}: write it as KEY=VALUE, like {example}.")
+    return key.strip(), _parse(value, f"{option} {key}", Path())
 
 
 def dump_config(config: Config) -> str:
