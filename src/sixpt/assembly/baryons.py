@@ -239,9 +239,8 @@ class Feedback:
     @property
     def _together(self) -> int:
         """How many PCs a chain fits at once."""
-        correlated = [name for prior in self._config.correlated_priors for name in prior.names]
         free = [name for name, entry in self._config.parameters.items() if entry.is_sampled]
-        sampled = {*self.outline.priors, *free, *correlated}
+        sampled = {*self.outline.priors, *free, *self._config.correlated_names}
         return max((i for i, name in enumerate(self.names, 1) if name in sampled), default=1)
 
     def _read_pcs(self, observation: Observation) -> np.ndarray | None:

@@ -40,8 +40,7 @@ def power_limits(config: Config) -> Domain:
 
 def has_feedback(config: Config) -> bool:
     """HMcode has feedback if the config gives its temperature."""
-    correlated = (name for prior in config.correlated_priors for name in prior.names)
-    return FEEDBACK in config.parameters or FEEDBACK in correlated
+    return FEEDBACK in config.parameters or FEEDBACK in config.correlated_names
 
 
 def build_nonlinear(config: Config) -> NonlinearPower:

@@ -53,6 +53,6 @@ def parameters_read(function: Any, fiducial: Mapping[str, float]) -> set[str]:
 
 def with_default_priors(config: Config, defaults: Mapping[str, Parameter]) -> Config:
     """The config's own entries win."""
-    stated = {*config.parameters, *(n for prior in config.correlated_priors for n in prior.names)}
+    stated = {*config.parameters, *config.correlated_names}
     missing = {name: entry for name, entry in defaults.items() if name not in stated}
     return config.model_copy(update={"parameters": config.parameters | missing})

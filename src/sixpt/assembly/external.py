@@ -115,10 +115,9 @@ def _experiment(label: str, format: str, calibration: dict, **entry: Any) -> Exp
 
 
 def _refuse_dark_energy(config: Config, name: str) -> None:
-    correlated = {key for prior in config.correlated_priors for key in prior.names}
     for key, value in COSMOLOGICAL_CONSTANT.items():
         entry = config.parameters.get(key)
-        if key in correlated or (entry and (entry.is_sampled or entry.value != value)):
+        if key in config.correlated_names or (entry and (entry.is_sampled or entry.value != value)):
             raise ConfigError(
                 f"parameters.{key}: the CMB table of {name} has only a cosmological constant. "
                 f"Fix it, as in {key}: {value:g}, or remove {name} from `external`."

@@ -1,8 +1,6 @@
 """From the config to the gravity-only model."""
 
-from collections.abc import Callable, Mapping
-
-from numpy.typing import ArrayLike
+from collections.abc import Mapping
 
 from sixpt.assembly.cosmology import build_nonlinear
 from sixpt.config.model import pair_kind
@@ -28,12 +26,7 @@ def alignment_priors(config: Config) -> dict[str, tuple[float, float]]:
     return _TATT_PRIORS if config.intrinsic_alignment == "tatt" else {}
 
 
-def build_model(
-    config: Config,
-    survey: Survey,
-    fiducial: Mapping[str, float],
-    delta_chi2: Callable[[ArrayLike], float],
-) -> TwoPointModel:
+def build_model(config: Config, survey: Survey, fiducial: Mapping[str, float]) -> TwoPointModel:
     def pairs_of(kinds: list[str]) -> set[Pair]:
         pairs = {pair for _, pair in survey.rows.segments}
         return {(a, b) for a, b in pairs if pair_kind(a.kind, b.kind) in kinds}

@@ -217,7 +217,7 @@ class Parts:
         if nonlinear not in self._models:
             config, fiducial = self._with_power(nonlinear), self._gravity_fiducial
             with jax.core.eval_context():  # outside any trace that the caller is in
-                model = build_model(config, self.survey, fiducial, self.uncertainty.delta_chi2)
+                model = build_model(config, self.survey, fiducial)
                 self._models[nonlinear] = jax.device_put(model)
         return self._models[nonlinear]
 

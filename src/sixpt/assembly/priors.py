@@ -32,11 +32,10 @@ _SCALED_BY = {"eta_IA": "A_IA", "b_TA": "A_IA", "eta2_IA": "A2_IA"}
 def default_alignment_priors(config: Config, fiducial: Mapping[str, float]) -> dict[str, Parameter]:
     """Those of the alignment model, for the parameters that can move it."""
     priors = {name: limits for name, limits in alignment_priors(config).items() if name in fiducial}
-    correlated = [name for prior in config.correlated_priors for name in prior.names]
 
     def is_zero(name: str) -> bool:
         entry = config.parameters.get(name)
-        sampled = entry.is_sampled if entry else name in (*priors, *correlated)
+        sampled = entry.is_sampled if entry else name in (*priors, *config.correlated_names)
         return not sampled and fiducial[name] == 0
 
     return {
@@ -55,7 +54,7 @@ def build_prior(
     others: Set[str],
 ) -> Prior:
     """`others` are the parameters that move something other than the survey's own model."""
-    correlated = [name for prior in config.correlated_priors for name in prior.names]
+    correlated = config.correlated_names
     check_names(config.parameters, fiducial, "parameters.")
     check_names(correlated, fiducial, "correlated_priors: ")
     explicit = [name for name, entry in config.parameters.items() if entry.is_sampled]

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sixpt.campaign.members import Simulated
-from sixpt.inference.run import Run
+from sixpt.inference.run import PLANE, Run
 
 BUDGET = 0.3  # [sigma] for one systematic; several add in quadrature
-_PLANE = ("Omega_m", "S8")
 
 
 class Bias(NamedTuple):
@@ -33,7 +32,7 @@ def bias_of(point: Simulated, run: Run, reference: Run) -> Bias:
 
     The Q1 bias is measured from the scenario's own Q1.
     """
-    names = [name for name in _PLANE if name in run.samples]
+    names = [name for name in PLANE if name in run.samples]
     samples, clean = (np.array([each.samples[name] for name in names]) for each in (run, reference))
     shift = samples.mean(axis=1) - clean.mean(axis=1)
     q1 = run.summary["parameters"].get("Q1")

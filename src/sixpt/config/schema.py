@@ -87,5 +87,9 @@ class Config(Section):
         return self
 
     @property
+    def correlated_names(self) -> list[str]:
+        return [name for prior in self.correlated_priors for name in prior.names]
+
+    @property
     def probe_names(self) -> tuple[str, ...]:
         return PROBE_SETS[self.probes] if isinstance(self.probes, str) else tuple(self.probes)

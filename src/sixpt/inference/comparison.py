@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sixpt.inference.compared import Compared, Source, compared
-from sixpt.inference.run import Run
+from sixpt.inference.run import PLANE, Run
 from sixpt.inference.tension import flow_tension, gaussian_tension, mahalanobis_shift
 from sixpt.likelihood.posterior import SURVEY
 from sixpt.runtime.cache import cached
@@ -20,7 +20,6 @@ MOST_PARAMETERS, MOST_RUNS = 12, 40
 
 _COSMOLOGY = ("Omega_m", "Omega_b", "H0", "n_s", "mnu", "w0", "wa")
 _AMPLITUDES = ("S8", "sigma8", "As_1e9")
-_PLANE = ("Omega_m", "S8")
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ def tension(
 def omega_m_s8_shift(first: Source, second: Source) -> float:
     """The Mahalanobis distance between the means, in the sum of the covariances. It is instant."""
     one, other = (compared(source, label) for label, source in _labelled([first, second]).items())
-    return mahalanobis_shift(one.chain(_PLANE), other.chain(_PLANE))
+    return mahalanobis_shift(one.chain(PLANE), other.chain(PLANE))
 
 
 def _labelled(runs: Sequence[Source] | Mapping[str, Source]) -> dict[str, Source]:
@@ -160,7 +159,7 @@ def _pair(first: Compared, second: Compared, names: tuple[str, ...]) -> PairTens
         n_sigma=float(flow["n_sigma"]),
         uncertainty=float(flow["uncertainty"]),
         gaussian=gaussian_tension(*chains),
-        shift_2d=shift(*_PLANE),
+        shift_2d=shift(*PLANE),
         shift_s8=None if first.blind or second.blind else shift("S8"),
         shared_data=_shared_data(first, second),
         converged=bool(flow["converged"]),

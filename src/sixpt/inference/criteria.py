@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sixpt.formats.chains import to_getdist
-from sixpt.inference.run import Run
+from sixpt.inference.run import PLANE, Run
 from sixpt.inference.tension import WeightedChain, mahalanobis_shift
 
 MOST_R_MINUS_1, MOST_SHIFT, LEAST_P = 0.02, 3.0, 0.01
-_PLANE = ("Omega_m", "S8")
 # A posterior is piled against a bound if its density there is this share of its peak, and if this
 # much of it lies in that share of the prior that is nearest to the bound.
 _PILED_DENSITY, _PILED_MASS, _NEAR_SHARE = 0.7, 0.25, 0.1
@@ -84,7 +83,7 @@ def is_piled(samples: np.ndarray, bounds: tuple[float, float], prior: np.ndarray
 
 def _shift(first: Mapping[str, np.ndarray], second: Mapping[str, np.ndarray]) -> float:
     both = first, second
-    names = [n for n in _PLANE if all(n in each and np.ptp(each[n]) > 1e-12 for each in both)]
+    names = [n for n in PLANE if all(n in each and np.ptp(each[n]) > 1e-12 for each in both)]
     if not names:
         return np.nan
     points = [np.array([each[name] for name in names]) for each in both]

@@ -16,8 +16,8 @@ import numpy as np
 from blackjax.mcmc import hmc
 from jax import Array
 
-from sixpt.inference.best_fit import fiducial_mode
 from sixpt.inference.coordinates import FUNNEL_TERMS, Coordinates
+from sixpt.inference.laplace import mode_and_root
 from sixpt.inference.target import Target
 from sixpt.likelihood.posterior import Posterior
 from sixpt.runtime.compiled import bind
@@ -78,9 +78,8 @@ class Sampler:
 
     def start(self, count: int, seed: int) -> Chains:
         """Chains scattered around the mode, with the Laplace approximation as their metric."""
-        mode, curvature = fiducial_mode(self.target)
-        stiffness, axes = np.linalg.eigh(curvature)
-        root, size = axes / np.sqrt(np.maximum(stiffness, 0.5)), len(mode)
+        mode, root = mode_and_root(self.target)
+        size = len(mode)
         peak = float(self.target.evaluate(mode).log_density)
         offsets = np.random.default_rng(seed).standard_normal((count, size)) @ root.T
         for offset in offsets:

@@ -17,10 +17,15 @@ class Laplace(NamedTuple):
     draws: np.ndarray  # (draws, `Target.names`), all within the prior
 
 
-def laplace(target: Target) -> Laplace:
+def mode_and_root(target: Target) -> tuple[np.ndarray, np.ndarray]:
+    """The Gaussian's mean, and R such that its covariance is R R^T."""
     mode, curvature = fiducial_mode(target)
     stiffness, axes = np.linalg.eigh(curvature)
-    root = axes / np.sqrt(np.maximum(stiffness, _LEAST_STIFFNESS))
+    return mode, axes / np.sqrt(np.maximum(stiffness, _LEAST_STIFFNESS))
+
+
+def laplace(target: Target) -> Laplace:
+    mode, root = mode_and_root(target)
     normal = qmc.MultivariateNormalQMC(np.zeros(len(mode)), seed=0).random(_DRAWS)
     values, log_jacobian = target.describe(mode + normal @ root.T)
     return Laplace(mode, values[np.isfinite(log_jacobian)])

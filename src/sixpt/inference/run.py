@@ -16,6 +16,7 @@ from sixpt.runtime.files import Archive, read_json, write_text
 
 SUMMARY, SAMPLES, CHAIN_ROOT = "summary.json", "samples.npz", "chain"
 SUMMARY_VERSION = 1
+PLANE = ("Omega_m", "S8")  # in which runs are compared
 _UNBOUNDED = (-np.inf, np.inf)
 _SAMPLES = Archive("run", 1)
 
@@ -116,3 +117,10 @@ def load_run(folder: str | Path) -> Run:
         folder=folder,
         concealed=arrays["concealed"],
     )
+
+
+RunSource = Run | str | Path
+
+
+def as_run(source: RunSource) -> Run:
+    return source if isinstance(source, Run) else load_run(source)

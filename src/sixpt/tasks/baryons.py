@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
 from sixpt.analysis import Analysis
 from sixpt.assembly.baryon_settings import observed_fraction
@@ -18,6 +17,7 @@ from sixpt.baryons.library import SIMULATIONS
 from sixpt.baryons.scenario import Scenario
 from sixpt.baryons.suppression import Band, suppression_band
 from sixpt.config.baryons import ScalingSection
+from sixpt.config.loading import checked
 from sixpt.inference.run import load_run
 from sixpt.runtime.cache import fingerprint
 from sixpt.runtime.errors import ConfigError, RunWarning, SixptError
@@ -105,12 +105,7 @@ def save_pcs(analysis: Analysis, path: str | Path, overwrite: bool = False) -> N
 
 def baryon_fraction(scaling_relations: str | Mapping[str, Any] = "hsc-xxl") -> BaryonFraction:
     """Y_b by Monte Carlo. The argument is written as `baryons.scaling_relations` is."""
-    try:
-        return observed_fraction(ScalingSection.model_validate(scaling_relations))
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, ["scaling_relations", *first["loc"]]))
-        raise ConfigError(f"{field}: {first['msg'].removeprefix('Value error, ')}") from None
+    return observed_fraction(checked(ScalingSection, scaling_relations, "scaling_relations"))
 
 
 def load_posterior(folder: str | Path) -> tuple[Analysis, Samples]:

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,14 +15,13 @@ from sixpt.assembly.cosmology import cosmology_parameters
 from sixpt.inference import criteria
 from sixpt.inference.criteria import Criterion
 from sixpt.inference.folder import UNBLINDING
-from sixpt.inference.run import Run, load_run
+from sixpt.inference.run import Run, RunSource, as_run, load_run
 from sixpt.runtime.errors import RunError, RunWarning, SixptError
 from sixpt.runtime.files import write_text
 from sixpt.tasks.partitions import partition_configs
 from sixpt.tasks.sampling import unblinded
 from sixpt.tasks.stored import analysis_of, highest_sample
 
-Source = Run | str | Path
 PARTITIONS = "partitions"  # the folder, within the run's
 _RECORD_VERSION = 1
 
@@ -51,8 +49,8 @@ class StillBlind(RunError):
 
 
 def check_blind(
-    run: Source,
-    partitions: Sequence[Source] | None = None,
+    run: RunSource,
+    partitions: Sequence[RunSource] | None = None,
     *,
     analysis: Analysis | None = None,
     progress: bool = True,
@@ -63,8 +61,8 @@ def check_blind(
 
 
 def unblind(
-    run: Source,
-    partitions: Sequence[Source] | None = None,
+    run: RunSource,
+    partitions: Sequence[RunSource] | None = None,
     *,
     override: str | None = None,
     analysis: Analysis | None = None,
@@ -101,7 +99,7 @@ def unblind(
     return revealed
 
 
-def _blind_run(source: Source) -> Run:
+def _blind_run(source: RunSource) -> Run:
     folder = source.folder if isinstance(source, Run) else source
     if folder is None:
         raise RunError("Only a run that was kept can be unblinded: use sample(out=FOLDER).")
@@ -113,13 +111,13 @@ def _blind_run(source: Source) -> Run:
 
 
 def _examine(
-    run: Run, analysis: Analysis, partitions: Sequence[Source] | None, progress: bool
+    run: Run, analysis: Analysis, partitions: Sequence[RunSource] | None, progress: bool
 ) -> tuple[Readiness, list[tuple[Analysis, Run]]]:
     """The checks, and the partitions that were sampled for them."""
     highest_sample(analysis, run)  # refuses another analysis
     own = _sample_partitions(run, analysis, progress) if partitions is None else []
-    given = [partitions] if isinstance(partitions, Run | str | Path) else partitions or ()
-    others = [part for _, part in own] + [p if isinstance(p, Run) else load_run(p) for p in given]
+    given = [partitions] if isinstance(partitions, RunSource) else partitions or ()
+    others = [part for _, part in own] + list(map(as_run, given))
     runs = _labelled(run, others)
     cosmology = cosmology_parameters(analysis.config)
     draws = zip(analysis.sampled, analysis.prior.draws(4096).T, strict=True)

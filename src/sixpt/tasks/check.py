@@ -45,7 +45,7 @@ def check(analysis: Analysis, at: Mapping[str, float] | None = None, *, camb: bo
 
     finer = config.model_copy(update={"precision": 2 * config.precision})
     delta_chi2 = analysis.uncertainty.delta_chi2
-    doubled = build_model(finer, analysis.survey, analysis.fiducial, delta_chi2)
+    doubled = build_model(finer, analysis.survey, analysis.fiducial)
     return Check(
         rows={probe: int(np.sum(rows.probe == probe)) for probe in rows.probes},
         doubled_precision=delta_chi2(vector(doubled) - vector(analysis.model)),

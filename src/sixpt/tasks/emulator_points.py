@@ -223,7 +223,7 @@ class Points:
             config = analysis.config
             config = config.model_copy(update={"parameters": config.parameters | priors})
             try:
-                model = build_model(config, analysis.survey, point, analysis.uncertainty.delta_chi2)
+                model = build_model(config, analysis.survey, point)
             except DataError:  # finer than any grid that it will build: such points are dropped
                 return
             yield emulated_part(analysis, model)

@@ -1,24 +1,23 @@
 """Several runs' posteriors in one figure."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from getdist import MCSamples
 from matplotlib.figure import Figure
 
 from sixpt.formats.chains import HIDDEN_PREFIX, to_getdist
-from sixpt.inference.run import Run, load_run
+from sixpt.inference.run import Run, RunSource, as_run
 from sixpt.report.figures import COLOURS
 from sixpt.report.posterior import headline_names, triangle
 from sixpt.runtime.errors import SixptError, suggest
 
-Source = Run | str | Path
 MOST_NAMES = 12
 
 
 def plot(
-    runs: Source | Sequence[Source] | Mapping[str, Source], names: Sequence[str] | None = None
+    runs: RunSource | Sequence[RunSource] | Mapping[str, RunSource],
+    names: Sequence[str] | None = None,
 ) -> Figure:
     """A triangle plot of runs or their folders. A mapping gives each its label.
 
@@ -44,12 +43,12 @@ def plot(
     return triangle(chains, shown, shared)
 
 
-def _labelled(runs: Source | Sequence[Source] | Mapping[str, Source]) -> dict[str, Run]:
-    given = [runs] if isinstance(runs, Run | str | Path) else runs
+def _labelled(runs: RunSource | Sequence[RunSource] | Mapping[str, RunSource]) -> dict[str, Run]:
+    given = [runs] if isinstance(runs, RunSource) else runs
     if not 0 < len(given) <= len(COLOURS):
         raise SixptError(f"A plot takes 1 to {len(COLOURS)} runs, not {len(given)}.")
     sources = given.values() if isinstance(given, Mapping) else given
-    loaded = [run if isinstance(run, Run) else load_run(run) for run in sources]
+    loaded = list(map(as_run, sources))
     if isinstance(given, Mapping):
         return dict(zip(given, loaded, strict=True))
     labels = [run.folder.resolve().name if run.folder else run.summary["title"] for run in loaded]
