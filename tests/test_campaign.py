@@ -179,3 +179,8 @@ def test_a_truth_changes_the_data_and_nothing_else(tmp_path):
     assert both.config.data.simulate.nonlinear == "hmcode2020"
     assert both.config.data.simulate.noise_seed == 1
     assert both.baryons.data_scenario and both.sampled == clean.sampled
+
+
+def test_published_values_of_a_run_that_is_only_drawn_are_compared(file, tmp_path):
+    plan = plan_campaign(load_campaign(file, {"parts.real.runs": []}), (), tmp_path)
+    assert plan.parts["runs"].runs == ["plain", "broken"]

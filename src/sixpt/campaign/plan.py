@@ -40,11 +40,13 @@ def plan_campaign(campaign: Campaign, chosen: Sequence[str], out: Path) -> Plan:
 
 
 def _all_parts(campaign: Campaign) -> dict[str, Part]:
-    """Runs and simulations that no part has get one of their own."""
+    """Runs and simulations that no part has, or whose published values none shows, get one."""
     parts = dict(campaign.parts)
     needed = {name for part in parts.values() for name in part.needed_runs}
+    listed = {name for part in parts.values() for name in part.runs}
     missing = {}
-    if rest := [name for name in campaign.runs if name not in needed]:
+    runs = campaign.runs.items()
+    if rest := [name for name, run in runs if name not in (listed if run.published else needed)]:
         missing["runs"] = Part(title="Runs", runs=rest)
     if campaign.simulations and not any(part.simulations for part in parts.values()):
         missing["simulations"] = Part(title="Simulated analyses", simulations=True)
