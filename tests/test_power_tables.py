@@ -193,8 +193,8 @@ def test_cached_feedback_follows_a_table_that_is_replaced(toy, tmp_path, monkeyp
         return {"vectors": None}
 
     monkeypatch.setattr("sixpt.assembly.baryons.cached", recording)
-    doubled = sixpt.tabulate_power(lambda *at: 2 * toy_boost(*at), RANGES, samples=64, **LIMITS)
-    for table in (toy, doubled):
+    steeper = sixpt.tabulate_power(lambda *at: toy_boost(*at) ** 2, RANGES, samples=64, **LIMITS)
+    for table in (toy, steeper):
         (path := tmp_path / "table.npz").unlink(missing_ok=True)
         table.save(path)
         sixpt.load("demo", SMALL | OWN | {"nonlinear": {"table": path}}).baryons.vectors([])
