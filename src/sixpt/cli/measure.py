@@ -13,6 +13,7 @@ from sixpt.cli.options import (
     Settings,
     console,
     load_analysis,
+    overrides_of,
     print_table,
 )
 from sixpt.runtime.errors import SixptError
@@ -40,7 +41,7 @@ def measure(
 
         if plot:
             refuse_existing(out / "measurement.png", overwrite)
-        result = measure_catalogues(config, out, _overrides(settings), overwrite=overwrite)
+        result = measure_catalogues(config, out, overrides_of(settings), overwrite=overwrite)
     summary = result.summary
     _print_tallies(summary)
     for table in measurement_tables(summary):
@@ -76,7 +77,7 @@ def psf(
     from sixpt.tasks.psf import fit_psf
 
     with _measure_extra():
-        result = fit_psf(config, out, _overrides(settings), analysis=target, overwrite=overwrite)
+        result = fit_psf(config, out, overrides_of(settings), analysis=target, overwrite=overwrite)
     summary = result.summary
     _print_tallies(summary)
     print_table(psf_table(summary))
@@ -110,7 +111,7 @@ def mock(
         from sixpt.tasks.mock import MockSurvey
 
     refuse_existing(out / "measure.yaml", overwrite)
-    survey = MockSurvey(config, _overrides(settings), nside=nside, randoms=randoms)
+    survey = MockSurvey(config, overrides_of(settings), nside=nside, randoms=randoms)
     files = survey.write(out, seed, overwrite=overwrite)
     angles = ", ".join(f"{probe} {angle:.3g}" for probe, angle in survey.smallest_angles.items())
     console.print(
@@ -126,14 +127,8 @@ def _check_first(schema: str, config: Path, settings: list[str] | None) -> None:
     from sixpt.config import loading, measure
 
     loading.checked(
-        getattr(measure, schema), loading.read_entries(config, _overrides(settings)), config
+        getattr(measure, schema), loading.read_entries(config, overrides_of(settings)), config
     )
-
-
-def _overrides(settings: list[str] | None) -> dict[str, Any]:
-    from sixpt.config.loading import parse_override
-
-    return dict(map(parse_override, settings or ()))
 
 
 def _print_tallies(summary: Mapping[str, Any]) -> None:
