@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from scipy import stats
-from small_surveys import SHEAR, write
+from small_surveys import SHEAR, no_survey, write
 from typer.testing import CliRunner
 
 import sixpt
@@ -215,3 +215,20 @@ def test_a_psf_correction_stays_with_the_partitions_that_have_shear():
     psf = {"file": __file__, "subtract": "best_fit"}
     configs = partition_configs(sixpt.load("demo", {"data.psf": psf}))
     assert {name for name, config in configs.items() if config.data.psf} == {"shear", "3x2pt"}
+
+
+@pytest.mark.filterwarnings("ignore::sixpt.runtime.errors.RunWarning")
+def test_a_revealed_run_that_goes_on_keeps_its_record(tmp_path):
+    def ladder(params):
+        return -((params["H0"] - 70) ** 2)
+
+    def analysis(draws):
+        overrides = {"blind": True, "parameters.H0": {"flat": [60, 80]}, "sampler.max_draws": draws}
+        return sixpt.load(no_survey(tmp_path), overrides).with_likelihood(ladder, n_data=5)
+
+    short = analysis(50)
+    run = short.sample(out := tmp_path / "run", progress=False)
+    assert not run.converged and sixpt.plot([out, run]).axes[0].get_xlim()[1] < 10
+    sixpt.unblind(out, [], override="in a hurry", analysis=short, progress=False)
+    longer = analysis(100).sample(out, progress=False)
+    assert longer.summary["unblinding"]["reason"] == "in a hurry" and "H0" in longer.samples
