@@ -21,9 +21,9 @@ from sixpt.survey.survey import Survey
 
 _CHECKPOINT_SECONDS = 15
 _FOR_MODES, _MOST_HELD_OUT = 10_000, 1024  # points
-# Structured groups' epochs, in units of the recipe's. The rest have CMB lensing, and learn sooner.
-_EFFORT = {"source-source": 1.5, "lens-source": 1.0, "lens-lens": 1.0}
-_LEAST_EFFORT = 0.2
+# Structured groups' epochs and width, in units of the recipe's. The rest have CMB lensing.
+_EFFORT = {"source-source": (1.5, 1.0), "lens-source": (1.0, 1.0), "lens-lens": (2.0, 1.5)}
+_LEAST_EFFORT = 0.2, 1.0
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,9 @@ class Fitting:
     def _group(self, name: str, units: list[layout.Unit], watch: "_Watch") -> Group:
         recipe, rows = self._recipe, self._problem.survey.rows
         if recipe.structured:
-            epochs = np.ceil(recipe.epochs * _EFFORT.get(name, _LEAST_EFFORT))
-            recipe = replace(recipe, epochs=int(epochs))
+            sizes = np.multiply((recipe.epochs, recipe.width), _EFFORT.get(name, _LEAST_EFFORT))
+            epochs, width = np.ceil(sizes).astype(int).tolist()
+            recipe = replace(recipe, epochs=epochs, width=width)
         mask = np.array([self._features.mask(unit.inputs, recipe.structured) for unit in units])
         used = mask.any(axis=0)
         selectors = layout.selectors([unit.terms for unit in units], self._amplitudes)
