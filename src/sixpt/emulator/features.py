@@ -39,7 +39,7 @@ class Features(eqx.Module):
         smooth = self._smooth(values)
         return (jnp.concat([smooth, self.sigma8(smooth)[None], curves]) - self.mean) / self.sd
 
-    def log_sigma8(self, values: Numbers) -> Array:
+    def log_sigma8(self, values: Numbers) -> Numbers:
         return self.sigma8(self._smooth(values))
 
     def mask(self, inputs: Collection[str], derived: bool) -> np.ndarray:

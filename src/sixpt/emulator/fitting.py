@@ -105,7 +105,11 @@ class Fitting:
             last = Dense(*((part @ basis[0][:, own]).astype(np.float32) for part in networks.last))
             networks, basis = networks._replace(last=last), np.eye(len(rows))[None, own]
             factors = [[layout.calibration_term(row.pair) for row in rows[own]]]
-        picks = np.eye(len(used))[:, used], selectors, layout.selectors(factors, self._calibrations)
+        picks = (
+            np.eye(mask.shape[1])[:, used],
+            selectors,
+            layout.selectors(factors, self._calibrations),
+        )
         inputs, selectors, calibration = (values.astype(np.float32) for values in picks)
         return Group(networks, inputs, selectors, calibration, basis)
 

@@ -1,7 +1,6 @@
 """Residual networks of one shape, evaluated side by side."""
 
-import math
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax
@@ -60,4 +59,4 @@ class Networks(NamedTuple):
 
 def products(selectors: Numbers, values: Numbers) -> Array:
     """(networks, terms): the products of `values` that `layout.selectors` describes."""
-    return math.prod(einsum("fnta,a->fnt", selectors, values))
+    return reduce(jnp.multiply, einsum("fnta,a->fnt", selectors, values))

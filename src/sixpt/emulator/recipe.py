@@ -66,4 +66,5 @@ def choose_recipe(name: str, **sizes: int | None) -> Recipe:
         low, high = _LIMITS[key]
         if not (isinstance(value, Integral) and low <= value <= high):  # type: ignore[operator]
             raise ConfigError(f"{key}: must be a whole number from {low} to {high}, not {value}.")
-    return replace(RECIPES[name], **{key: int(value) for key, value in given.items()})
+        given[key] = int(value)
+    return replace(RECIPES[name], **given)

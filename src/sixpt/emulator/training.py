@@ -124,7 +124,7 @@ def hyperbolic_loss(delta_chi2: Array) -> Array:
 
 def _errors(matrices: list[Array], scales: Scales, examples: Examples) -> Array:
     """Delta chi^2, as (points, networks)."""
-    outputs = jax.vmap(_networks(matrices, scales))(examples.features, examples.terms)
+    outputs = jax.vmap(_networks(matrices, scales).__call__)(examples.features, examples.terms)
     return jnp.sum((outputs - examples.targets) ** 2, axis=2)
 
 
