@@ -81,4 +81,11 @@ def _train(
     entry, path = campaign.emulators[name], emulator_path(campaign, name, out)
     if entry.file is None and (overwrite or not path.exists()):
         analysis = load(entry.config or campaign.config, entry.set)
-        train_emulator(analysis, path, scheduler=scheduler, overwrite=overwrite, progress=progress)
+        train_emulator(
+            analysis,
+            path,
+            samples=entry.samples,
+            scheduler=scheduler,
+            overwrite=overwrite,
+            progress=progress,
+        )

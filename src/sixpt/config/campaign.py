@@ -47,11 +47,12 @@ class EmulatorEntry(Variant):
     """A trained `file`, or else the config to train one on."""
 
     file: File | None = None
+    samples: int | None = None  # of the training set
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if self.file and (self.config or self.set):
-            raise ValueError("a file is already trained, so config and set have no effect")
+        if self.file and (self.config or self.set or self.samples):
+            raise ValueError("a file is already trained, so the other keys have no effect")
         return self
 
 

@@ -24,7 +24,7 @@ class Recipe:
     each network sees a point about in proportion to its error there.
     """
 
-    samples: int = 60_000
+    samples: int = 120_000
     validation: int = 10_000
     structured: bool = True
     width: int = 32

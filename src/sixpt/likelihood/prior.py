@@ -11,8 +11,10 @@ from scipy.linalg import block_diag
 from scipy.stats import qmc
 
 from sixpt.cosmology.table import Params
-from sixpt.likelihood.distributions import REACH, Distribution, Flat, Gaussian
+from sixpt.likelihood.distributions import Distribution, Flat, Gaussian
 from sixpt.runtime.compiled import jit_once
+
+_FACE = 7.0  # the normal variable on a face of the unit cube, which stands for all within 1e-12
 
 
 @jax.tree_util.register_static
@@ -39,7 +41,7 @@ class Prior:
         return {name: params[name] for name in self.names}
 
     def from_unit_cube(self, unit: Array) -> dict[str, Array]:
-        return self.from_normal(jnp.clip(ndtri(unit), -REACH, REACH))
+        return self.from_normal(jnp.clip(ndtri(unit), -_FACE, _FACE))
 
     def draws(self, count: int) -> np.ndarray:
         """(count, names): seeded quasi-random draws."""

@@ -13,6 +13,8 @@ Result = TypeVar("Result")
 
 _IN_TASK = ContextVar("in_task", default=False)
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Compiled programs pile up in a worker, which loky would restart at 300 MB.
+_WORKER_SETTINGS = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 _CONNECTION_SECONDS = 20
 
 
@@ -63,7 +65,7 @@ def _run_task(function: Callable[[Item], Result], item: Item) -> Result:
 def _in_processes(task: Callable[[Item], Result], items: list[Item]) -> Iterator:
     import loky
 
-    pool = loky.ProcessPoolExecutor(min(core_count(), len(items)), env=_ONE_THREAD)
+    pool = loky.ProcessPoolExecutor(min(core_count(), len(items)), env=_WORKER_SETTINGS)
     try:
         futures = {pool.submit(task, item): item for item in items}
         for future in as_completed(futures):

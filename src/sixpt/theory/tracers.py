@@ -27,7 +27,7 @@ BIN_PARAMETERS: dict[str, dict[str, float | None]] = {
     "lens": {"dz_lens": 0.0, "stretch_lens": 1.0, "bias": None, "magnification": 0.0},
 }
 
-_LEAST_STRETCH = 0.5  # as a fraction of the one that the grids were laid out for
+_LEAST_STRETCH = 0.6  # as a fraction of the one that the grids were laid out for
 
 
 def survey_profiles(

@@ -18,6 +18,7 @@ text:
 
 emulators:
   small-scales:
+    samples: 30000  # enough near the posterior, where it is used
     set: &small-scales
       cuts.mask: data:des-y3-planck-pr4/xi_DESY3xPLKR4_6x2pt_Maglim_baseline_Ntheta30_emucons.mask
       baryons: {components: 2, prior: wide}
