@@ -41,8 +41,8 @@ COMMANDS = {
     "fit": ("fit {config}", "sixpt.fit(a())"),
     "profile": ("profile {config} S8", "sixpt.profile(a(), 'S8')"),
     "baryons amplitudes": (
-        "baryons amplitudes {config} spk:0.5 --set baryons.prior=wide",
-        "from sixpt.tasks import baryons; baryons.project(a({{'baryons.prior': 'wide'}}), 'spk:0.5')",
+        "baryons amplitudes {config} spk:0.5",
+        "from sixpt.tasks import baryons; baryons.project(a(), 'spk:0.5')",
     ),
     "run": ("run {config} --out run", "a().sample('run')"),
     "plot": ("plot {kept}/run --out run.png", "sixpt.plot('{kept}/run').savefig('run.png')"),
@@ -52,7 +52,7 @@ COMMANDS = {
     ),
 }
 NEEDS = {"convert": "simulate", "init": "simulate", "plot": "run", "tension": "run"}
-PRELUDE = "import sixpt; a = lambda *overrides: sixpt.load('{config}', *overrides); "
+PRELUDE = "import sixpt; a = lambda: sixpt.load('{config}'); "
 
 
 def cell(command, config, kept, core):
