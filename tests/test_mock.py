@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.stats import chi2
+from scipy.stats import chi2, combine_pvalues
 
 import sixpt
 from sixpt.survey.rows import CMB, Tracer
@@ -12,6 +12,7 @@ from sixpt.survey.rows import CMB, Tracer
 hp = pytest.importorskip("healpy")
 pytest.importorskip("treecorr")
 WINDOWS = Path("/usr/share/healpy/data")
+MOCKS = 4  # the statistical checks pool them
 SURVEY = """
 survey:
   sources: {gaussians: [[1.0, 0.25]]}
@@ -38,23 +39,60 @@ def config(tmp_path_factory):
     return path
 
 
-def test_a_measured_mock_is_the_model_plus_noise(config):
-    folder, survey = config.parent, sixpt.MockSurvey(config, nside=128, randoms=2)
-    survey.write(folder)
-    result = sixpt.measure_catalogues(folder / "measure.yaml", folder / "measured", progress=False)
-    assert all(test["p_value"] > 0.001 for test in result.summary["null_tests"])
-    analysis = sixpt.load(folder / "fit.yaml")
+@pytest.fixture(scope="module")
+def mocks(config):
+    """The survey, its measurements for the first seeds, and an analysis of the first."""
+    survey, results = sixpt.MockSurvey(config, nside=128, randoms=2), []
+    for seed in range(MOCKS):
+        survey.write(folder := config.parent / str(seed), seed)
+        paths = folder / "measure.yaml", folder / "measured"
+        results.append(sixpt.measure_catalogues(*paths, {"patches": 30}, progress=False))
+    return survey, results, sixpt.load(config.parent / "0" / "fit.yaml")
+
+
+def residuals(results, analysis):
+    kept = results[0].rows.locate(analysis.rows, "mock")
+    return np.array([each.values[kept] for each in results]) - np.array(analysis.predict())
+
+
+@pytest.mark.parametrize("name", ["gamma_x", "w_xk"])
+def test_mocks_pass_the_null_tests(mocks, name):
+    tests = [test for result in mocks[1] for test in result.summary["null_tests"]]
+    p_values = [test["p_value"] for test in tests if test["name"] == name]
+    assert len(p_values) == MOCKS
+    assert combine_pvalues(p_values, "fisher").pvalue > 0.01
+
+
+def test_mocks_scatter_about_the_model_as_their_covariance_says(mocks):
+    _, results, analysis = mocks
+    left, size = residuals(results, analysis), analysis.uncertainty.delta_chi2
+    assert 0.005 < chi2.sf(sum(map(size, left)), left.size) < 0.995
+    assert chi2.sf(MOCKS * size(left.mean(axis=0)), len(analysis.rows)) > 0.01
+
+
+def test_the_mean_of_the_mocks_has_each_probes_amplitude(mocks):
+    _, results, analysis = mocks
+    model, left = np.array(analysis.predict()), residuals(results, analysis).mean(axis=0)
     assert len(analysis.rows.probes) == 7
-    model = np.array(analysis.predict())
-    assert chi2.sf(analysis.uncertainty.delta_chi2(analysis.data - model), len(model)) > 0.01
     for probe in analysis.rows.probes:
         own = analysis.rows.probe == probe
-        weights = np.linalg.solve(analysis.covariance[np.ix_(own, own)], model[own])
-        expected = np.sqrt(weights @ model[own])
-        assert expected > 3, probe  # so that a wrong sign would be 6 sigma off
-        assert weights @ analysis.data[own] / expected == pytest.approx(expected, abs=3), probe
+        weights = np.linalg.solve(analysis.covariance[np.ix_(own, own)] / MOCKS, model[own])
+        signal_to_noise = np.sqrt(weights @ model[own])
+        assert signal_to_noise > 5, probe  # so that a wrong sign would be 10 sigma off
+        assert abs(weights @ left[own]) / signal_to_noise < 3, probe
+
+
+def test_the_fields_have_the_model_s_spectra_with_one_shear_calibration(mocks):
+    mock = mocks[0]
+    survey, tracers = mock.analysis.survey, mock.analysis.rows.tracers
+    for row, value in zip(survey.rows, mock.analysis.data, strict=True):
+        window, (first, second) = survey.window(row), map(tracers.index, row.pair)
+        assert window @ mock._spectra[: len(window), first, second] == pytest.approx(value, 1e-6)
+
+
+def test_a_mock_is_not_overwritten(config, mocks):
     with pytest.raises(sixpt.SixptError, match="already exists"):
-        survey.write(folder)
+        mocks[0].write(config.parent / "0")
 
 
 def test_lognormal_lenses_have_the_spectra_asked_for():
@@ -89,6 +127,8 @@ def test_the_mocks_pixel_window_is_healpix_s():
     ("overrides", "message"),
     [
         ({"intrinsic_alignment": "tatt"}, "cannot be part of a mock"),
+        ({"data.simulate.nonlinear": "hmcode2020"}, "cannot be part of a mock"),
+        ({"data.simulate.noise_seed": 0}, "cannot be part of a mock"),
         ({"covariance.source_density_per_arcmin2": [30]}, "limited to"),
         ({"survey.cmb_bands.limits": [[8, 900]]}, "Raise nside"),
     ],

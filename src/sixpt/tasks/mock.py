@@ -96,8 +96,7 @@ class MockSurvey:
         values = np.asarray(curves.array)[
             [[curves.row((str(a), str(b))) for b in tracers] for a in tracers]
         ]
-        gain = [1 + self.truth[f"m_{t.bin}"] if t.kind == "source" else 1 for t in tracers]
-        return np.pad(values.T * np.outer(gain, gain), [(1, 0), (0, 0), (0, 0)])
+        return np.pad(values.T, [(1, 0), (0, 0), (0, 0)])
 
     def _smallest_angles(self) -> dict[str, float]:
         """For each probe, the angle [arcmin] from which the mock holds all that the model does."""
@@ -230,6 +229,8 @@ def _check(config: Config, nside: int, randoms: float) -> None:
         "survey.cmb_bands, without survey.cmb_map": survey.cmb_bands and not survey.cmb_map,
         "intrinsic_alignment: tatt": config.intrinsic_alignment == "tatt",
         "baryons.data_scenario": config.baryons and config.baryons.data_scenario,
+        "data.simulate.nonlinear": config.data.simulate.nonlinear,
+        "data.simulate.noise_seed": config.data.simulate.noise_seed is not None,
         "cuts.mask": config.cuts.mask,
         "data.psf": config.data.psf,
         "external": config.external,
