@@ -1,7 +1,7 @@
 """The covariance of a measured file against many mocks: python benchmarks/mock_scatter.py [SKIES].
 
-`sixpt measure` runs once, for the covariance. Each sky then gives four mocks on separate caps, whose
-pairs mock_pairs.c sums exactly, and far faster for so few galaxies. It needs a C compiler.
+`sixpt measure` runs once, for the covariance. Each sky then gives four mocks on separate caps,
+whose pairs mock_pairs.c sums exactly, and far faster for so few galaxies. It needs `cc`.
 """
 
 import ctypes
@@ -115,7 +115,9 @@ def mocks(sky, cmb_filter, seeds):
         *galaxies, (_, kappa) = sky.draw(rng).items()
         shears = [sky.shear(alm) for tracer, alm in galaxies if tracer.kind == "source"]
         densities = [sky.density(*each) for each in galaxies if each[0].kind == "lens"]
-        kappa = hp.alm2map(hp.almxfl(kappa + sky.white_alm(rng) * CMB_NOISE**0.5, cmb_filter), nside)
+        kappa = hp.alm2map(
+            hp.almxfl(kappa + sky.white_alm(rng) * CMB_NOISE**0.5, cmb_filter), nside
+        )
         for fine, coarse in caps:
             sources = []
             for shear in shears:
