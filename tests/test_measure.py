@@ -277,6 +277,23 @@ def test_the_default_tolerances_stay_well_within_the_noise(survey, measured, tmp
     assert 0 < np.sqrt(np.mean(pulls**2)) < 0.25
 
 
+def test_the_default_tolerance_adds_little_noise_to_dense_lenses(tmp_path):
+    rng, config = np.random.default_rng(2), {"footprint": {"area_deg2": 4}, "patches": 1}
+    for name in ("lenses", "randoms"):
+        columns = {"ra": rng.uniform(30, 32, 6000), "dec": rng.uniform(-1, 1, 6000)}
+        config[name] = {"file": save(tmp_path / f"{name}.fits", columns)}
+    config["lenses"]["redshifts"] = {"gaussians": [[0.4, 0.1]]}
+    config["angles"] = {"min_arcmin": 30, "max_arcmin": 90, "bins": 5}
+    dense = SimpleNamespace(config=save_config(tmp_path / "measure.yaml", config))
+    exact, default, loose = (measure(dense, tmp_path / "out", bin_slop=s) for s in (0, None, 0.25))
+    counted = read_data_file(exact.file).conditions.pairs
+    variance = 4 / np.array([counted[row].count for row in exact.rows])  # as many randoms as lenses
+    assert 0 < np.mean((default.values - exact.values) ** 2 / variance) < 0.1
+    assert np.mean((loose.values - exact.values) ** 2 / variance) > 0.3
+    assert not default.summary["notes"]
+    assert "bin_slop: 0.25 may add" in loose.summary["notes"][0]
+
+
 def test_finished_pairs_survive_an_interruption(survey, measured, tmp_path, monkeypatch):
     from sixpt.measure.pairs import PairCounter
 

@@ -1,6 +1,6 @@
 """The correlation functions of Xu et al. 2025, Eqs. 1 and 2, from sums over pairs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from sixpt.measure.pairs import (
     PAIR_WEIGHT,
     POSSIBLE,
     Field,
-    PairCounter,
     PairSums,
 )
 from sixpt.runtime.errors import DataError
@@ -37,7 +36,7 @@ def estimate(
     pair: Pair,
     fields: Mapping[Tracer, Field],
     randoms: Mapping[Tracer, Field],
-    count: PairCounter,
+    count: Callable[[Field, Field], PairSums],
 ) -> Estimate:
     first, second = (fields[tracer] for tracer in pair)
     if probe in ("xi_plus", "xi_minus"):

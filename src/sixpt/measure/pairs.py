@@ -101,26 +101,27 @@ class PairCounter:
         self._done: set[Path] = set()
         self.reused = 0
 
-    def __call__(self, first: Field, second: Field) -> PairSums:
+    def __call__(self, first: Field, second: Field, bin_slop: float | None = None) -> PairSums:
+        binning = self.binning if bin_slop is None else self.binning._replace(bin_slop=bin_slop)
         contents = [(field.points.digest, *field[1:]) for field in (first, second)]
-        name = fingerprint(contents, first == second, self.binning, self._centres)
+        name = fingerprint(contents, first == second, binning, self._centres)
         path = self._folder / f"{name}.npz"
         with suppress(DataError):  # absent or damaged: count it
             sums = PairSums(**_PAIR_SUMS.load(path))
             self.reused += path not in self._done
             self._done.add(path)
             return sums
-        sums = self._count(first, second)
+        sums = self._count(first, second, binning)
         self._refuse_empty_bins(sums, f"{first.points.name} and {second.points.name}")
         _PAIR_SUMS.save(path, asdict(sums))
         self._done.add(path)
         return sums
 
-    def _count(self, first: Field, second: Field) -> PairSums:
+    def _count(self, first: Field, second: Field, binning: Binning) -> PairSums:
         kinds, same = first.kind + second.kind, first == second
         # Threads share out a tree's top cells, of which every pair is visited: so keep them few.
         top = int(np.ceil(np.log2(self._threads))) + 2 * (self._threads > 1)
-        settings = self.binning.treecorr_settings() | {"min_top": top, "max_top": top}
+        settings = binning.treecorr_settings() | {"min_top": top, "max_top": top}
         counter = getattr(treecorr, f"{kinds}Correlation")(**settings, num_threads=self._threads)
         sums = PairSums(*np.zeros((3, len(self._centres), 5, len(self.binning.edges) - 1)))
         own = np.zeros(sums.both.shape[1:])

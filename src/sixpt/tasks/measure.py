@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,8 +26,9 @@ from sixpt.formats.text import read_indexed
 from sixpt.measure import overlap
 from sixpt.measure.estimators import Estimate, estimate, jackknife_covariance, pair_totals
 from sixpt.measure.nulls import null_tests
-from sixpt.measure.pairs import Field, PairCounter
+from sixpt.measure.pairs import Binning, Field, PairCounter
 from sixpt.measure.points import joint_sample
+from sixpt.measure.tolerance import MOST_ADDED_NOISE, added_noise, quiet_bin_slop
 from sixpt.runtime.errors import ConfigError
 from sixpt.runtime.files import refuse_existing, write_text
 from sixpt.runtime.progress import progress_reports
@@ -95,7 +97,7 @@ class _Measuring:
         conditions = Conditions(Sky(self.footprint), self._samples(), bands=bands)
         if cmb:
             conditions = self._with_cmb(conditions, cmb, mask)
-        estimates = self._estimates(count)
+        estimates = self._estimates(count, self._bin_slops(count.binning, conditions.samples))
 
         resampled = np.hstack([each.resampled for each in estimates.values()])
         conditions = replace(conditions, pairs=_pair_counts(rows, estimates))
@@ -185,13 +187,31 @@ class _Measuring:
         described = MapPixels(section.nside, float(pixels.variance[0]))
         return replace(known, sky=sky, cmb_noise=cmb.noise(l_max), cmb_pixels=described)
 
-    def _estimates(self, count: PairCounter) -> Estimates:
+    def _bin_slops(self, usual: Binning, samples: Mapping[Tracer, Sample]) -> dict[Pair, float]:
+        """Unless the config sets one, only two shear fields keep the `usual` tolerance."""
+        pairs = [pair for probe, pair in self.survey.rows.segments if probe != "c_kk"]
+        slops, noisy = dict.fromkeys(pairs, usual.bin_slop), []
+        for pair in (pair for pair in slops if any(t.kind != "source" for t in pair)):
+            density = max((samples[t].noise_density for t in pair if t.kind == "lens"), default=0)
+            if self.config.bin_slop is None:
+                slops[pair] = min(usual.bin_slop, quiet_bin_slop(usual.edges, density))
+            noisy.append(added_noise(slops[pair], usual.edges, density))
+        if (worst := max(noisy, default=0)) > 2 * MOST_ADDED_NOISE:
+            self.notes.append(
+                f"bin_slop: {usual.bin_slop:g} may add {worst:.0%} to the variance of shot noise "
+                "in the widest bin, which the computed covariance leaves out. Remove or lower it."
+            )
+        self.summary["bin_slop"] = {f"{a} x {b}": slop for (a, b), slop in slops.items()}
+        return slops
+
+    def _estimates(self, count: PairCounter, bin_slops: Mapping[Pair, float]) -> Estimates:
         segments = [key for key in self.survey.rows.segments if key[0] != "c_kk"]
         estimates = {}
         for done, (probe, pair) in enumerate(segments):
             message = f"{done + 1} of {len(segments)}: {probe}, {pair[0]} x {pair[1]}"
             self.space.report(message, done / len(segments))
-            estimates[probe, pair] = estimate(probe, pair, self.fields, self.randoms, count)
+            own = partial(count, bin_slop=bin_slops[pair])
+            estimates[probe, pair] = estimate(probe, pair, self.fields, self.randoms, own)
         return estimates
 
     def _summarise(
