@@ -55,7 +55,7 @@ def test_chains_that_move_in_a_batch(gaussian):
         assert_moments(values[name], mean, sd, 1000)
 
 
-@pytest.mark.filterwarnings("ignore:.*diverged")
+@pytest.mark.filterwarnings("error::sixpt.runtime.errors.RunWarning")
 def test_a_banana_and_a_posterior_against_a_wall(tmp_path):
     def log_likelihood(p):
         return -(p["x"] ** 2 + ((p["y"] - p["x"] ** 2 / 2) / 0.5) ** 2) / 2 - 5 * p["z"]
@@ -141,3 +141,9 @@ def test_chains_that_disagree_or_stick_have_not_converged():
     assert convergence({"x": chains + [[0], [0], [0], [0.5]] * np.ones(1)}, "x").r_minus_1 > 0.04
     chains[0] = 0
     assert convergence({"x": chains}, "x").r_minus_1 == np.inf
+
+
+def test_a_chain_that_only_swings_has_not_converged():
+    noise = np.random.default_rng(0).standard_normal((4, 1000))
+    swinging = signal.lfilter([1], [1, 0.97], noise)
+    assert effective_size(swinging) == 4000 and convergence({"x": swinging}, "x").ess < 500

@@ -12,7 +12,7 @@ WATCHED = ("S8", "Omega_m", "Q1")
 
 class Convergence(NamedTuple):
     r_minus_1: float  # GetDist's: the worst over all combinations of the sampled parameters
-    ess: float  # the least among the watched parameters
+    ess: float  # the least among the watched parameters, for their means or sd
 
     def shortfall(self, r_minus_1: float, ess: float) -> float:
         """About how many times longer the chains must be to meet these goals."""
@@ -22,12 +22,20 @@ class Convergence(NamedTuple):
 def convergence(chains: Mapping[str, np.ndarray], sampled: Sequence[str]) -> Convergence:
     """`chains` maps each name to (chains, draws). With none of WATCHED, all names are watched."""
     watched = [name for name in WATCHED if name in chains and np.ptp(chains[name]) > 0] or sampled
-    ess = min(effective_size(chains[name]) for name in watched)
+    ess = min(_for_mean_and_sd(chains[name]) for name in watched)
     stuck = any(np.ptp(chains[name], axis=1).min() == 0 for name in sampled)
     worst = (
         None if stuck else to_getdist({n: chains[n] for n in sampled}).getGelmanRubinEigenvalues()
     )
     return Convergence(np.inf if worst is None else float(np.max(worst)), ess)
+
+
+def _for_mean_and_sd(chains: np.ndarray) -> float:
+    """Long trajectories swing across the mean, which is then known better than the sd.
+
+    n squared deviations give the sd as well as 2 n draws give the mean.
+    """
+    return min(effective_size(chains), 2 * effective_size((chains - chains.mean()) ** 2))
 
 
 def effective_size(chains: np.ndarray) -> float:

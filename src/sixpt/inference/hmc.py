@@ -25,6 +25,7 @@ from sixpt.runtime.parallel import core_count
 
 WARM_UP = (30, 50, 80, 40)  # draws of each of four chains; the last round leaves the metric alone
 STATISTICS = ("acceptance", "gradients", "divergent", "rejected", "at_prior_edge")
+TOLERATED = 0.005  # the share of draws that may be in doubt
 _SHORTEST = 2.0  # the mean trajectory length for a unit Gaussian
 _MOST_STEPS = 128
 _DIVERGENT_ENERGY = 1000
@@ -119,7 +120,8 @@ class Sampler:
             )
         if chains.rounds < len(WARM_UP):
             chains = replace(chains, metric=_adapted_metric(chains.metric, positions, gradients))
-        return replace(chains, length=_trajectory_length(chains.metric, positions))
+        chains = replace(chains, length=_trajectory_length(chains.metric, positions))
+        return _started_again(chains) if _should_slow_down(chains) else chains
 
     def _run_batch(
         self, chains: Chains, batch: np.ndarray, draws: int, adapt: bool, stop: Event
@@ -148,6 +150,21 @@ class Sampler:
                 step_sizes.append(step_sizes[-1] * np.exp(excess.mean() / (draw + 2) ** 0.6))
         settled = np.exp(np.log(step_sizes[len(step_sizes) // 3 :]).mean())
         return np.stack(states, axis=1), np.stack(statistics, axis=1), settled
+
+
+def _should_slow_down(chains: Chains) -> bool:
+    """Whether more trajectories diverge than chance allows, and shorter steps can be afforded."""
+    count = chains.statistics[..., STATISTICS.index("divergent")].sum()
+    too_many = count > max(TOLERATED * chains.log_density.size, 4)
+    return too_many and chains.length / chains.step_size < _MOST_STEPS / 4
+
+
+def _started_again(chains: Chains) -> Chains:
+    """With shorter steps. The draws so far count as warm-up."""
+    none = {
+        name: getattr(chains, name)[:, :0] for name in ("positions", "log_density", "statistics")
+    }
+    return replace(chains, step_size=0.7 * chains.step_size, **none)
 
 
 def _unpacked(state: Any) -> tuple[Any, Any, Any]:

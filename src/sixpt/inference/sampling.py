@@ -67,6 +67,8 @@ def sample_until_converged(
             )
         elif chains.rounds < len(WARM_UP):
             report(f"Warming up, round {chains.rounds + 1} of {len(WARM_UP)}", None)
+        elif chains.rounds > len(WARM_UP):
+            report("Trajectories diverged: starting again with shorter steps", None)
         before, start = chains.draws, time.perf_counter()
         chains = sampler.advance(chains, goal.max_draws)
         keep(chains)

@@ -8,10 +8,9 @@ from scipy import stats
 
 from sixpt.inference.best_fit import BestFit
 from sixpt.inference.diagnostics import effective_size
-from sixpt.inference.hmc import STATISTICS
+from sixpt.inference.hmc import STATISTICS, TOLERATED
 from sixpt.inference.sampling import Sampled
 
-_TOLERATED = 0.005  # the share of draws that may be in doubt without a warning
 _QUANTILES = {"lower_95": -2, "lower_68": -1, "median": 0, "upper_68": 1, "upper_95": 2}
 
 
@@ -54,17 +53,17 @@ def sampler_summary(sampled: Sampled) -> dict[str, Any]:
             f"{state.ess:.0f} (goal {goal.ess:g}). Do not use these results. Raise "
             "sampler.max_draws and run again into the same folder to go on."
         )
-    if totals["divergent"] > _TOLERATED * draws:
+    if totals["divergent"] > TOLERATED * draws:
         warnings.append(
             f"{totals['divergent']:.0f} of {draws} trajectories diverged, so narrow parts of the "
             "posterior may be under-sampled. Check with a higher sampler.acceptance."
         )
-    if totals["rejected"] > _TOLERATED * draws:
+    if totals["rejected"] > TOLERATED * draws:
         warnings.append(
             f"{totals['rejected']:.0f} of {draws} trajectories reached points where the model is "
             "undefined, which count as impossible. Narrow the priors to where it is defined."
         )
-    if (emulation := sampled.draws.emulation) and emulation["outside_domain"] > _TOLERATED:
+    if (emulation := sampled.draws.emulation) and emulation["outside_domain"] > TOLERATED:
         warnings.append(
             f"{emulation['outside_domain']:.1%} of the posterior lies outside the emulator's "
             "domain, where it was not validated. Train it on this config, or run without it."
