@@ -73,8 +73,11 @@ def _with_error(value: float | None, sd: float | None) -> str:
 
 
 def _published(numbers: list[float] | None) -> str:
-    forms = ("-", "{:g}", "{:g} ± {:g}", "{:g} +{:g} -{:g}")
-    return forms[len(numbers or ())].format(*(numbers or [])[:1], *map(abs, (numbers or [])[1:]))
+    if not numbers or len(numbers) == 1:
+        return f"{numbers[0]:g}" if numbers else "-"
+    value, *errors = numbers[0], *map(abs, numbers[1:])
+    form = "{} ± {}" if len(errors) == 1 else "{} +{} -{}"
+    return form.format(*(to_precision(x, min(errors)) for x in (value, *errors)))
 
 
 def _difference(each: Comparison) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from sixpt.campaign.outputs import Outputs
 from sixpt.emulator.file import TrainedEmulator
 from sixpt.inference.run import Run
-from sixpt.runtime.errors import ConfigError, suggest
+from sixpt.runtime.errors import ConfigError, RunError, suggest
 from sixpt.tasks import baryons
 from sixpt.tasks.covariance import signal_to_noise as signal_to_noise_of
 
@@ -81,8 +81,10 @@ def largest_shift(outputs: Outputs, runs: list[str], parameters: list[str]) -> E
 
 
 def largest_tension(outputs: Outputs, runs: list[str]) -> Estimate:
-    worst = max(outputs.tensions(runs).pairs, key=lambda pair: pair.n_sigma)
-    return worst.n_sigma, worst.uncertainty
+    pairs = outputs.tensions(runs).pairs
+    if not all(pair.converged for pair in pairs):
+        raise RunError("Two of the runs barely overlap, so their tension is unreliable.")
+    return round(max(pair.n_sigma for pair in pairs), 2), None
 
 
 def emulator_outlier_percent(outputs: Outputs, emulator: str) -> Estimate:

@@ -220,6 +220,8 @@ parts:
       - "Q1 has the wide prior unless it is zero. The last four runs keep to the range of
         EuclidEmulator2 (EE2). Among those, the paper finds that TATT lowers S8 and that EE2 raises
         it, by 0.26 to 0.51 sigma, and that all choices agree within 0.4 sigma."
+      - "The tension is taken in six cosmological parameters, where a shift of half a sigma in one
+        of them has almost no weight. The shifts of S8 say more."
     runs:
       [y3-cut, y3-cut-no-baryons, tatt, y3-cut-no-baryons-tatt, psf-subtracted, halofit-nla,
        halofit-tatt, ee2-nla, ee2-tatt]
