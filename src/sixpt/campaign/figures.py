@@ -21,8 +21,10 @@ def contours(
     ]
 
 
-def tension(outputs: Outputs, runs: list[str]) -> list[Exhibit]:
-    return [tension_exhibit(outputs.tensions(runs))]
+def tension(
+    outputs: Outputs, runs: list[str], parameters: list[str] | None = None
+) -> list[Exhibit]:
+    return [tension_exhibit(outputs.tensions(runs, parameters))]
 
 
 def feedback(

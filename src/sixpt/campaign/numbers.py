@@ -80,8 +80,10 @@ def largest_shift(outputs: Outputs, runs: list[str], parameters: list[str]) -> E
     return max((abs(shift(outputs, *pair)[0]) for pair in pairs), default=0), None
 
 
-def largest_tension(outputs: Outputs, runs: list[str]) -> Estimate:
-    pairs = outputs.tensions(runs).pairs
+def largest_tension(
+    outputs: Outputs, runs: list[str], parameters: list[str] | None = None
+) -> Estimate:
+    pairs = outputs.tensions(runs, parameters).pairs
     if not all(pair.converged for pair in pairs):
         raise RunError("Two of the runs barely overlap, so their tension is unreliable.")
     return round(max(pair.n_sigma for pair in pairs), 2), None

@@ -43,8 +43,8 @@ class Outputs:
         self.run(name)  # refuses a failed one
         return load_posterior(self.folder / "runs" / name)
 
-    def tensions(self, names: list[str]) -> Tensions:
-        return tension(self.labelled(names))
+    def tensions(self, names: list[str], parameters: list[str] | None) -> Tensions:
+        return tension(self.labelled(names), parameters)
 
     def emulator(self, name: str) -> Path:
         return emulator_path(self.campaign, name, self.folder)

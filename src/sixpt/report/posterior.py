@@ -28,8 +28,11 @@ def triangle(
     """68% and 95% contours and the marginals of each labelled chain, where it has the parameter."""
     size, truth = len(names), truth or {}
     side = 1.6 * size + 1.2
-    figure = Figure(figsize=(side + 0.2, side))
-    margins = {"left": 0.85 / side, "bottom": 0.7 / side, "right": 0.98, "top": 0.98}
+    legend_left = max(side - 1.6 * (size // 2), 2.9)  # [inches], clear of the diagonal
+    longest = min(max(map(len, chains)), 80) if len(chains) > 1 else None
+    width = max(side + 0.2, legend_left + 0.8 + 0.08 * longest if longest else 0)
+    figure = Figure(figsize=(width, side))
+    margins = {"left": 0.85 / width, "bottom": 0.7 / side, "right": side / width, "top": 0.98}
     grid = figure.add_gridspec(size, size, hspace=0.05, wspace=0.05, **margins)
     limits = {name: _limits(list(chains.values()), name, truth.get(name)) for name in names}
     for row, y in enumerate(names):
@@ -66,9 +69,8 @@ def triangle(
             axes.set_ylabel(f"${latex(y)}$" if labelled else "")
     if len(chains) > 1:
         keys = [Patch(color=colour, alpha=0.6) for colour in COLOURS[: len(chains)]]
-        figure.legend(
-            keys, [" " + plain(label) for label in chains], loc="upper right", frameon=False
-        )
+        labels, corner = [" " + plain(label) for label in chains], (legend_left / width, 0.99)
+        figure.legend(keys, labels, loc="upper left", bbox_to_anchor=corner, frameon=False)
     return figure
 
 
@@ -102,8 +104,10 @@ def _marginals(parameters: Mapping[str, np.ndarray]) -> Figure:
 
 
 def _limits(chains: Sequence[MCSamples], name: str, truth: float | None) -> tuple[float, float]:
-    ends = [truth] if truth is not None else []
-    for samples in (samples for samples in chains if name in samples.index):
-        ends += [samples.confidence(name, 1e-3, upper=upper) for upper in (False, True)]
+    """A chain that is far wider than most does not set the range."""
+    having = [samples for samples in chains if name in samples.index]
+    spans = np.array([[s.confidence(name, 1e-3, upper=up) for up in (False, True)] for s in having])
+    widths = np.ptp(spans, axis=1)
+    ends = [*spans[widths <= 5 * np.median(widths)].ravel(), *([] if truth is None else [truth])]
     margin = 0.04 * (max(ends) - min(ends))
     return min(ends) - margin, max(ends) + margin

@@ -220,8 +220,8 @@ parts:
       - "Q1 has the wide prior unless it is zero. The last four runs keep to the range of
         EuclidEmulator2 (EE2). Among those, the paper finds that TATT lowers S8 and that EE2 raises
         it, by 0.26 to 0.51 sigma, and that all choices agree within 0.4 sigma."
-      - "The tension is taken in six cosmological parameters, where a shift of half a sigma in one
-        of them has almost no weight. The shifts of S8 say more."
+      - "These tensions are in Omega_m and S8. Among six cosmological parameters, shifts this small
+        have no weight."
     runs:
       [y3-cut, y3-cut-no-baryons, tatt, y3-cut-no-baryons-tatt, psf-subtracted, halofit-nla,
        halofit-tatt, ee2-nla, ee2-tatt]
@@ -229,6 +229,7 @@ parts:
       - label: Largest tension among the choices
         published: 0.4
         kind: largest_tension
+        parameters: &plane [Omega_m, S8]
         runs: &choices [6x2pt-wide, y3-cut, y3-cut-no-baryons, tatt, y3-cut-no-baryons-tatt, psf-subtracted]
       - {label: "S8 shift by TATT, in sigma", kind: shift, runs: [6x2pt-wide, tatt], parameter: S8}
       - {label: "... in EE2's range", kind: shift, runs: [halofit-nla, halofit-tatt], parameter: S8}
@@ -236,9 +237,10 @@ parts:
       - {label: "S8 shift by EE2, in sigma", kind: shift, runs: [halofit-nla, ee2-nla], parameter: S8}
       - {label: "... with TATT", kind: shift, runs: [halofit-tatt, ee2-tatt], parameter: S8}
     figures:
-      - {label: "Fig. 11, right: all priors", kind: tension, runs: *choices}
+      - {label: "Fig. 11, right: all priors", kind: tension, runs: *choices, parameters: *plane}
       - label: "Fig. 11, right: in EE2's range"
         kind: tension
+        parameters: *plane
         runs: &models [halofit-nla, halofit-tatt, ee2-nla, ee2-tatt]
       - label: Fig. 12
         kind: contours
