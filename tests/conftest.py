@@ -64,3 +64,8 @@ def des(data_folder):
 @pytest.fixture(scope="session")
 def demo():
     return sixpt.load("demo")
+
+
+def pytest_collection_modifyitems(items):
+    """The tutorials are the slowest, so they start first."""
+    items.sort(key=lambda item: item.path.stem != "test_tutorials")

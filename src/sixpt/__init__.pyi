@@ -9,6 +9,7 @@ from .inference.comparison import omega_m_s8_shift as omega_m_s8_shift
 from .inference.comparison import tension as tension
 from .inference.run import Run as Run
 from .inference.run import load_run as load_run
+from .runtime.errors import RunWarning as RunWarning
 from .runtime.errors import SixptError as SixptError
 from .tasks.blinding import check_blind as check_blind
 from .tasks.blinding import unblind as unblind
