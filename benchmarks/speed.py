@@ -32,18 +32,23 @@ MORE_CASES = {
 CCL_TRANSFORMS = {(0, 0): "NN", (2, 0): "NG", (2, 2): "GG+", (2, -2): "GG-"}
 
 
-def timed(function, points):
-    """Seconds for the first call, which compiles, and for each later one."""
+def caller(function, points):
     upcoming = cycle(points)
-
-    def call():
-        return jax.block_until_ready(function(next(upcoming)))
-
-    first = best_of(call, repeats=1)
-    return first, best_of(call, repeats=20, calls=20)
+    return lambda: jax.block_until_ready(function(next(upcoming)))
 
 
-def measure(analysis):
+def timed(cases):
+    """Seconds for each call's first use, which compiles, and for a later one.
+
+    They take turns, so that a slow spell of the machine falls on all alike.
+    """
+    calls = [call for each in cases.values() for call in each]
+    first = [best_of(call, repeats=1) for call in calls]
+    later = np.min([[best_of(call, 1, 20) for call in calls] for _ in range(60)], axis=0)
+    return dict(zip(cases, np.column_stack([first, later]).reshape(len(cases), -1, 2), strict=True))
+
+
+def calls_of(analysis):
     """The value and the gradient through the public interface, and the gradient as runs take it."""
     start = {name: analysis.fiducial[name] for name in analysis.sampled}
     points = [start | {"Omega_m": value} for value in np.linspace(0.27, 0.33, 50).tolist()]
@@ -57,9 +62,9 @@ def measure(analysis):
         return posterior.log_posterior(dict(zip(start, vector, strict=True)))
 
     return (
-        timed(analysis.log_posterior, points),
-        timed(jax.jit(jax.value_and_grad(log_posterior)), vectors),
-        timed(bind(jax.value_and_grad(of_posterior, argnums=1), posterior), vectors),
+        caller(analysis.log_posterior, points),
+        caller(jax.jit(jax.value_and_grad(log_posterior)), vectors),
+        caller(bind(jax.value_and_grad(of_posterior, argnums=1), posterior), vectors),
     )
 
 
@@ -128,9 +133,9 @@ def main():
     print(f"One CAMB call: {unit:.2f} s in 2.0.5, the unit; {installed:.2f} s as installed")
     titles = ("log-posterior", "with gradient", "with gradient, in a run")
     print(" " * 12, *(f"{title:>23} {'first':>7}" for title in titles))
-    times = {}
-    for name, case in (CASES | MORE_CASES if "--all" in sys.argv else CASES).items():
-        times[name] = measure(sixpt.load(*case))
+    cases = CASES | MORE_CASES if "--all" in sys.argv else CASES
+    times = timed({name: calls_of(sixpt.load(*case)) for name, case in cases.items()})
+    for name in cases:
         cells = (
             f"{1e3 * t:8.3f} ms = 1/{unit / t:<6.0f} {first:8.1f} s" for first, t in times[name]
         )
