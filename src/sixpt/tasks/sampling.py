@@ -90,7 +90,8 @@ def _lacks_only_report(run: Run, out: Path) -> bool:
 def _at_last_sample(analysis: Analysis, run: Run) -> tuple[Any, float]:
     """The log posterior now, and as stored."""
     posterior = analysis.posterior if _is_exact(analysis) else analysis.explored
-    last = {name: run.revealed().samples[name][-1] for name in analysis.sampled}
+    samples = run.revealed().samples
+    last = {name: samples[name][-1] for name in analysis.sampled}
     return bind(Posterior.log_posterior, posterior, "once")(last), run.log_posterior[-1, -1]
 
 
